@@ -1,0 +1,70 @@
+#pragma once
+#include <ATen/core/Tensor.h>
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "csrc/scope/log_density.h"
+
+namespace bayesgpu {
+
+/// Gradients of one tile of chains on one CPU thread, with no ATen call and no allocation.
+class TileEngine {
+ public:
+  virtual ~TileEngine() = default;
+
+  /// `positions` and `gradients` are `[dim, kTileLanes]` and `log_densities` is `[kTileLanes]`.
+  virtual void evaluate(const double* positions, double* log_densities, double* gradients) = 0;
+};
+
+/// Positions in, log densities and gradients out, for a fixed number of chains on one device.
+///
+/// A chain outside the model's domain gets a log density that is not finite, and does not disturb
+/// the others. Padding columns must hold some real chain's position.
+class Engine {
+ public:
+  virtual ~Engine() = default;
+
+  /// "compiled" or "autograd".
+  virtual std::string name() const = 0;
+
+  /// `positions` and `gradients` are `[dim, width]` and `log_densities` is `[width]`, all float64
+  /// and contiguous. On CUDA the work is queued on the current stream.
+  virtual void evaluate(const at::Tensor& positions, const at::Tensor& log_densities,
+                        const at::Tensor& gradients) = 0;
+
+  /// For a small, fully fused program on a CPU, an evaluator that one thread at a time may use
+  /// beside others, and that gives the bits of `evaluate`. Otherwise null.
+  virtual std::unique_ptr<TileEngine> make_tile_engine() { return nullptr; }
+
+  /// Whether `evaluate`, once it has run plainly, may be tried inside a CUDA graph capture.
+  virtual bool capturable() const { return false; }
+
+  /// Why the results so far cannot be trusted, if so: a chain took another branch than the
+  /// recorded one, or values at `positions` (`[n, dim]`, n may be 0) differ from autograd's.
+  virtual std::optional<std::string> find_fault(const at::Tensor& /*positions*/) {
+    return std::nullopt;
+  }
+};
+
+struct EngineSettings {
+  at::Device device = at::kCPU;
+  /// Chains, padded to a multiple of kTileLanes.
+  int64_t width = 0;
+};
+
+/// The model cannot run on the compiled engine; the message says why.
+class CompileError : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+std::unique_ptr<Engine> make_autograd_engine(const LogDensity& density,
+                                             const EngineSettings& settings);
+
+/// Records, compiles and checks the model. Throws CompileError if any of that fails.
+std::unique_ptr<Engine> make_compiled_engine(const LogDensity& density,
+                                             const EngineSettings& settings);
+
+}  // namespace bayesgpu

@@ -1,0 +1,32 @@
+#pragma once
+#include <ATen/core/Tensor.h>
+
+#include <functional>
+
+namespace bayesgpu {
+
+class CallObserver;
+
+/// The log density of one chain on the unconstrained scale: all that engines know of a model.
+struct LogDensity {
+  /// Maps a float64 `[dim]` tensor to a scalar. Must be called under a ModelScope.
+  std::function<at::Tensor(const at::Tensor&)> function;
+  /// A CPU position at which `function` does not throw, and is finite if such a one was found.
+  at::Tensor example;
+  /// Whether `function` writes into tensors, which the scope then has to make safe.
+  bool writes_in_place = true;
+
+  int64_t dim() const { return example.numel(); }
+};
+
+struct ValueAndGradient {
+  at::Tensor value;
+  at::Tensor gradient;
+};
+
+/// One chain by plain autograd, under a ModelScope, whatever the caller's grad or inference mode.
+/// The function's argument shares `position`'s storage. Exceptions from the model pass through.
+ValueAndGradient differentiate(const LogDensity& density, const at::Tensor& position,
+                               CallObserver* observer = nullptr);
+
+}  // namespace bayesgpu

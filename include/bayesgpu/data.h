@@ -1,0 +1,42 @@
+#pragma once
+#include <ATen/core/Tensor.h>
+
+#include <initializer_list>
+#include <map>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+namespace bayesgpu {
+
+/// Named tensors: what a model reads.
+class Data {
+ public:
+  Data() = default;
+  Data(std::initializer_list<std::pair<std::string, at::Tensor>> columns);
+
+  /// Throws std::invalid_argument, listing the names that exist, if there is no such column.
+  const at::Tensor& operator[](std::string_view name) const;
+  bool contains(std::string_view name) const;
+  std::vector<std::string> names() const;
+
+  /// Adds or replaces a column. With `labels`, it holds int64 codes of those categories.
+  void set(const std::string& name, const at::Tensor& values, std::vector<std::string> labels = {});
+
+  /// The number of categories in a category column.
+  int64_t levels(std::string_view column) const;
+  /// The categories of a column in the order of their codes; empty for a column of numbers.
+  const std::vector<std::string>& labels(std::string_view column) const;
+
+ private:
+  struct Column {
+    at::Tensor values;
+    std::vector<std::string> labels;
+  };
+  const Column& find(std::string_view name) const;
+
+  std::map<std::string, Column, std::less<>> columns_;
+};
+
+}  // namespace bayesgpu
