@@ -16,12 +16,15 @@ class Data {
   Data() = default;
   Data(std::initializer_list<std::pair<std::string, at::Tensor>> columns);
 
+  /// A copy-on-write copy of the column: it costs nothing, and writing to it leaves this Data as it
+  /// was. Unwritten copies of one column share their `const_data_ptr()`.
   /// Throws std::invalid_argument, listing the names that exist, if there is no such column.
-  const at::Tensor& operator[](std::string_view name) const;
+  at::Tensor operator[](std::string_view name) const;
   bool contains(std::string_view name) const;
   std::vector<std::string> names() const;
 
-  /// Adds or replaces a column. With `labels`, it holds int64 codes of those categories.
+  /// Adds or replaces a column with a copy of `values`, widened to float64 or int64 unless it is a
+  /// mask. With `labels`, it holds int64 codes of those categories.
   void set(const std::string& name, const at::Tensor& values, std::vector<std::string> labels = {});
 
   /// The number of categories in a category column.

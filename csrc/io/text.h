@@ -1,0 +1,14 @@
+#pragma once
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace bayesgpu::io {
+
+/// A user's text for a one-line message: in quotes, with control characters escaped, and abridged.
+std::string in_quotes(std::string_view text);
+
+/// The quoted items with commas between, abridged when there are very many.
+std::string listed(const std::vector<std::string>& items);
+
+}  // namespace bayesgpu::io

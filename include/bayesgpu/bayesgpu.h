@@ -1,0 +1,10 @@
+#pragma once
+// Everything that a program needs to write a model, fit it and read the result.
+
+// IWYU pragma: begin_exports
+#include <bayesgpu/data.h>
+#include <bayesgpu/model.h>
+#include <bayesgpu/run_info.h>
+#include <bayesgpu/tensor_functions.h>
+#include <bayesgpu/variable.h>
+// IWYU pragma: end_exports
