@@ -34,7 +34,7 @@ target_compile_options(bayesgpu PRIVATE
 target_link_options(bayesgpu PRIVATE "$<HOST_LINK:${OpenMP_CXX_FLAGS}>")
 target_link_libraries(bayesgpu
   PUBLIC LibTorch::cpu
-  PRIVATE nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+  PRIVATE nlohmann_json::nlohmann_json libcsv ${CMAKE_DL_LIBS})
 if(BAYESGPU_HAS_CUDA)
   bayesgpu_add_cuda(bayesgpu)
 endif()

@@ -3,7 +3,6 @@
 #include <c10/core/InferenceMode.h>
 
 #include <set>
-#include <stdexcept>
 
 #include "csrc/io/text.h"
 
@@ -11,7 +10,7 @@ namespace bayesgpu {
 namespace {
 
 [[noreturn]] void reject(std::string_view name, const std::string& problem) {
-  throw std::invalid_argument(c10::str("Data column ", io::in_quotes(name), " ", problem));
+  io::fail("Data column ", io::in_quotes(name), " ", problem);
 }
 
 at::ScalarType widened(const at::Tensor& values) {
@@ -29,8 +28,9 @@ at::Tensor as_codes(std::string_view name, const at::Tensor& values,
     }
   }
   const auto levels = static_cast<int64_t>(labels.size());
-  const at::Tensor codes = values.to(at::kLong);
-  const at::Tensor bad = codes.ne(values).logical_or(codes.lt(0)).logical_or(codes.ge(levels));
+  const at::Tensor missing = values.isnan();
+  const at::Tensor known = values.to(at::kDouble).masked_fill(missing, 0);
+  const at::Tensor bad = known.ne(known.floor().clamp(0, levels - 1));
   if (bad.any().item<bool>()) {
     const auto row = bad.flatten().nonzero()[0].item<int64_t>();
     reject(name,
@@ -38,7 +38,7 @@ at::Tensor as_codes(std::string_view name, const at::Tensor& values,
                     levels - 1, ", but entry ", row, " is ", values.flatten()[row].item<double>(),
                     ". Subtract 1 from codes that start at 1."));
   }
-  return codes;
+  return missing.any().item<bool>() ? values : values.to(at::kLong);
 }
 
 }  // namespace
@@ -96,9 +96,8 @@ const std::vector<std::string>& Data::labels(std::string_view column) const {
 const Data::Column& Data::find(std::string_view name) const {
   const auto found = columns_.find(name);
   if (found != columns_.end()) return found->second;
-  throw std::invalid_argument(
-      c10::str("The data have no column ", io::in_quotes(name), ". ",
-               columns_.empty() ? "They are empty." : "They have " + io::listed(names()) + "."));
+  io::fail("The data have no column ", io::in_quotes(name), ". ",
+           columns_.empty() ? "They are empty." : "They have " + io::listed(names()) + ".");
 }
 
 }  // namespace bayesgpu

@@ -3,8 +3,14 @@
 
 // IWYU pragma: begin_exports
 #include <bayesgpu/data.h>
+#include <bayesgpu/diagnostics.h>
+#include <bayesgpu/fit.h>
+#include <bayesgpu/mcmc.h>
 #include <bayesgpu/model.h>
+#include <bayesgpu/options.h>
+#include <bayesgpu/read_data.h>
 #include <bayesgpu/run_info.h>
+#include <bayesgpu/summary.h>
 #include <bayesgpu/tensor_functions.h>
 #include <bayesgpu/variable.h>
 // IWYU pragma: end_exports

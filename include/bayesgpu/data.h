@@ -24,7 +24,7 @@ class Data {
   std::vector<std::string> names() const;
 
   /// Adds or replaces a column with a copy of `values`, widened to float64 or int64 unless it is a
-  /// mask. With `labels`, it holds int64 codes of those categories.
+  /// mask. With `labels`, it holds codes of those categories: int64, or float64 if some are NaN.
   void set(const std::string& name, const at::Tensor& values, std::vector<std::string> labels = {});
 
   /// The number of categories in a category column.

@@ -1,0 +1,135 @@
+#include "csrc/io/column.h"
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <cmath>
+#include <limits>
+#include <utility>
+
+#include "csrc/io/limits.h"
+#include "csrc/io/text.h"
+
+namespace bayesgpu::io {
+namespace {
+
+constexpr double kMissing = std::numeric_limits<double>::quiet_NaN();
+
+std::string shortest_text(double value) {
+  std::array<char, 32> text{};
+  // Left to choose, to_chars writes 100000 as 1e+05.
+  const bool whole = value == std::trunc(value) && std::abs(value) < 1e17;
+  const auto format = whole ? std::chars_format::fixed : std::chars_format::general;
+  return {text.data(), std::to_chars(text.data(), text.data() + text.size(), value, format).ptr};
+}
+
+/// Sorts the levels by value if all are numbers, so that 10 follows 9, and otherwise bytewise.
+void put_in_order(std::vector<std::string>& levels, const std::string& column) {
+  const auto value = [](const std::string& level) {
+    return parse_number(level).value_or(kMissing);
+  };
+  std::ranges::sort(levels);
+  if (std::ranges::any_of(levels, [](double x) { return std::isnan(x); }, value)) return;
+  std::ranges::stable_sort(levels, {}, value);
+  const auto same = std::ranges::adjacent_find(levels, {}, value);
+  if (same != levels.end()) {
+    fail("column ", in_quotes(column), " has ", in_quotes(same[0]), " and ", in_quotes(same[1]),
+         ", which could be one level or two. Spell them alike, or list both in `categorical`.");
+  }
+}
+
+}  // namespace
+
+ColumnBuilder::ColumnBuilder(std::string name, FileState& file)
+    : column_{.name = std::move(name)}, file_(&file) {
+  const auto declared = file.options.categorical.find(column_.name);
+  if (declared == file.options.categorical.end()) return;
+  declared_ = true;
+  levels_given_ = !declared->second.empty();
+  column_.labels = declared->second;
+  for (const auto& label : column_.labels) codes_.emplace(label, codes_.size());
+}
+
+void ColumnBuilder::add_text(std::string_view cell, int64_t line) {
+  const ReadOptions& options = file_->options;
+  const bool is_level = levels_given_ && codes_.contains(std::string(cell));
+  if (!is_level && std::ranges::find(options.missing, cell) != options.missing.end()) {
+    return push(kMissing);
+  }
+  const auto value = options.decimal ? parse_number(cell, *options.decimal) : parse_number(cell);
+  if (!is_level && value && std::isnan(*value)) return push(kMissing);
+  if (declared_ || !value) return add_word(cell, line);
+
+  if (numbers_.count++ == 0) numbers_.first = sighting(cell, line);
+  if (!options.decimal && file_->decimals.is_news(cell)) file_->decimals.add(sighting(cell, line));
+  push(*value);
+}
+
+void ColumnBuilder::add_number(double value) {
+  if (std::isnan(value)) return push(value);
+  if (declared_) return add_text(shortest_text(value));
+  if (numbers_.count++ == 0) numbers_.first = sighting(shortest_text(value), 0);
+  push(value);
+}
+
+Column ColumnBuilder::finish(std::vector<int64_t> shape) && {
+  if (words_.count > 0 && !declared_) check_is_text();
+  if (words_.count > 0 && !levels_given_) sort_levels();
+  column_.shape = std::move(shape);
+  return std::move(column_);
+}
+
+Sighting ColumnBuilder::sighting(std::string_view cell, int64_t line) const {
+  return {column_.name, std::string(cell), line, column_.values.size()};
+}
+
+void ColumnBuilder::push(double value) {
+  if (++file_->values > kMaxValues) fail("it is over the limit of ", kMaxValues, " values.");
+  column_.values.push_back(value);
+}
+
+void ColumnBuilder::add_word(std::string_view cell, int64_t line) {
+  if (words_.count++ == 0) words_.first = sighting(cell, line);
+  const auto [entry, is_new] = codes_.try_emplace(std::string(cell), codes_.size());
+  if (is_new && levels_given_) {
+    fail(sighting(cell, line).describe(),
+         " is not among the levels given for it: ", listed(column_.labels),
+         ". Correct the cell, or add the level in `categorical`.");
+  }
+  if (is_new) column_.labels.emplace_back(cell);
+  push(static_cast<double>(entry->second));
+}
+
+void ColumnBuilder::check_is_text() const {
+  constexpr std::string_view kOrCategories =
+      ", or name the column in `categorical` if it holds categories.";
+  const Sighting& word = words_.first;
+  if (std::ranges::all_of(column_.labels, resembles_number)) {
+    fail(word.describe(), " is not a plain number. Save it without thousands separators, units ",
+         "or brackets", file_->options.decimal ? " and with the mark given in `decimal`" : "",
+         kOrCategories);
+  }
+  if (numbers_.count >= words_.count) {
+    const bool may_be_header = word.line > 0 && word.index < numbers_.first.index;
+    fail(word.describe(), " is not a number, unlike ", numbers_.count, " other cells there. ",
+         "Correct it, list it in `missing`",
+         may_be_header ? ", set `header_line` if that line is the header" : "", kOrCategories);
+  }
+  if (numbers_.count > 0) {
+    fail(numbers_.first.describe(), " is a number, but ", word.describe(), " is not. Correct ",
+         "the cells, list the words in `missing`", kOrCategories);
+  }
+}
+
+void ColumnBuilder::sort_levels() {
+  put_in_order(column_.labels, column_.name);
+  std::vector<double> sorted_code(codes_.size());
+  for (size_t code = 0; code < sorted_code.size(); ++code) {
+    sorted_code[codes_.at(column_.labels[code])] = static_cast<double>(code);
+  }
+  for (double& value : column_.values) {
+    if (!std::isnan(value)) value = sorted_code[static_cast<size_t>(value)];
+  }
+}
+
+}  // namespace bayesgpu::io
