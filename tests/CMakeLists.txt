@@ -10,9 +10,14 @@ function(bayesgpu_add_test name)
   target_compile_options(${name}_test PRIVATE -O0)
   set_target_properties(${name}_test PROPERTIES
     RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests")
-  add_test(NAME ${name} COMMAND ${name}_test WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}")
-  set_tests_properties(${name} PROPERTIES
+  # The CUDA cases are a test of their own, so that ctest shows them as skipped without a GPU.
+  add_test(NAME ${name} COMMAND ${name}_test --gtest_filter=-*/cuda)
+  add_test(NAME ${name}/cuda COMMAND ${name}_test --gtest_filter=*/cuda)
+  set_tests_properties(${name} ${name}/cuda PROPERTIES
+    WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}"
     ENVIRONMENT "XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/test-cache")
+  set_tests_properties(${name}/cuda PROPERTIES
+    SKIP_REGULAR_EXPRESSION "Skipped\nno CUDA device;Running 0 tests")
 endfunction()
 
 file(GLOB entries CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" *)

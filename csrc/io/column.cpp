@@ -38,6 +38,14 @@ void put_in_order(std::vector<std::string>& levels, const std::string& column) {
   }
 }
 
+/// The text without what a typist varies: capitals, spacing and a full stop at the end.
+std::string folded(std::string text) {
+  for (const std::string_view space : {" ", "\t", "\r", "\n", "\u00A0"}) erase_all(text, space);
+  if (text.ends_with('.')) text.pop_back();
+  for (char& c : text) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
+  return text;
+}
+
 }  // namespace
 
 ColumnBuilder::ColumnBuilder(std::string name, FileState& file)
@@ -73,7 +81,10 @@ void ColumnBuilder::add_number(double value) {
 }
 
 Column ColumnBuilder::finish(std::vector<int64_t> shape) && {
-  if (words_.count > 0 && !declared_) check_is_text();
+  if (words_.count > 0 && !declared_) {
+    check_is_text();
+    check_levels();
+  }
   if (words_.count > 0 && !levels_given_) sort_levels();
   column_.shape = std::move(shape);
   return std::move(column_);
@@ -96,7 +107,10 @@ void ColumnBuilder::add_word(std::string_view cell, int64_t line) {
          " is not among the levels given for it: ", listed(column_.labels),
          ". Correct the cell, or add the level in `categorical`.");
   }
-  if (is_new) column_.labels.emplace_back(cell);
+  if (is_new) {
+    column_.labels.emplace_back(cell);
+    arrivals_.push_back({line, column_.values.size()});
+  }
   push(static_cast<double>(entry->second));
 }
 
@@ -118,6 +132,29 @@ void ColumnBuilder::check_is_text() const {
   if (numbers_.count > 0) {
     fail(numbers_.first.describe(), " is a number, but ", word.describe(), " is not. Correct ",
          "the cells, list the words in `missing`", kOrCategories);
+  }
+}
+
+void ColumnBuilder::check_levels() const {
+  const auto arrival = [&](size_t code) {
+    return Sighting{column_.name, column_.labels[code], arrivals_[code].line,
+                    arrivals_[code].index};
+  };
+  std::unordered_map<std::string, size_t> codes_by_folded;
+  for (size_t code = 0; code < column_.labels.size(); ++code) {
+    const auto [other, is_new] = codes_by_folded.emplace(folded(column_.labels[code]), code);
+    if (is_new) continue;
+    fail(arrival(code).describe(), " looks like another spelling of ",
+         in_quotes(column_.labels[other->second]), ". Spell them alike, or name the column in ",
+         "`categorical` if they differ.");
+  }
+  constexpr auto kTotals = std::to_array<std::string_view>(
+      {"total", "total:", "totals", "grandtotal", "sum", "average", "mean"});
+  const Sighting last = arrival(column_.labels.size() - 1);
+  if (last.line > 0 && last.index + 1 == column_.values.size() &&
+      std::ranges::find(kTotals, folded(last.text)) != kTotals.end()) {
+    fail(last.describe(), " looks like a row of totals. Remove that row, or name the column in ",
+         "`categorical` if the row is data.");
   }
 }
 

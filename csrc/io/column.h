@@ -34,7 +34,7 @@ class ColumnBuilder {
 
   void add_text(std::string_view cell, int64_t line = 0);
   void add_number(double value);
-  /// Throws if the cells mix numbers with words.
+  /// Throws if the cells mix numbers with words, or if the levels look like a mistake.
   Column finish(std::vector<int64_t> shape) &&;
 
  private:
@@ -43,10 +43,17 @@ class ColumnBuilder {
     size_t count = 0;
   };
 
+  /// Where a level first appeared.
+  struct Arrival {
+    int64_t line;
+    size_t index;
+  };
+
   Sighting sighting(std::string_view cell, int64_t line) const;
   void push(double value);
   void add_word(std::string_view cell, int64_t line);
   void check_is_text() const;
+  void check_levels() const;
   void sort_levels();
 
   Column column_;
@@ -54,6 +61,7 @@ class ColumnBuilder {
   bool declared_ = false;
   bool levels_given_ = false;
   std::unordered_map<std::string, size_t> codes_;
+  std::vector<Arrival> arrivals_;
   Kind numbers_;
   Kind words_;
 };

@@ -82,13 +82,13 @@ size_t table_reach(const Sample& sample) {
 /// Whether the row is a header that lacks only the cell above the row names.
 bool is_short_header(const Sample& sample, size_t index) {
   const RowShape& row = sample.rows[index];
-  if (index + 1 == sample.rows.size() || row.cells + 1 != sample.width || row.filled != row.cells ||
-      sample.rows[index + 1].cells != sample.width || table_reach(sample) != sample.width) {
+  if (index + 1 == sample.rows.size() || row.cells + 1 != sample.width || row.filled != row.reach ||
+      sample.rows[index + 1].cells != sample.width || row.reach + 1 != table_reach(sample)) {
     return false;
   }
   // Otherwise it is a title, and the next row, having no numbers, is the header.
   const bool all_text = std::ranges::none_of(sample.rows, std::identity(), &RowShape::numbers);
-  return sample.rows[index + 1].numbers > 0 || (all_text && row.cells > 1);
+  return sample.rows[index + 1].numbers > 0 || (all_text && row.reach > 1);
 }
 
 size_t find_header(const Sample& sample) {
@@ -117,7 +117,7 @@ CsvLayout find_layout(TextFile& file, const ReadOptions& options) {
          "a name in a header, or set `header_line` to the header's line.");
   }
   const bool is_short = is_short_header(sample, index);
-  if (is_short && header.cells == 1 && sample.delimiter == ',' && !options.delimiter) {
+  if (is_short && header.reach == 1 && sample.delimiter == ',' && !options.delimiter) {
     fail("line ", header.line, " has one name, but the rows below have a comma. Set `delimiter` ",
          "to ';' if those are decimal commas, or to ',' if each row starts with its name.");
   }

@@ -29,10 +29,6 @@ bool could_be_thousands(std::string_view number) {
          number.find_last_not_of(kDigits) == mark;
 }
 
-void erase_all(std::string& text, std::string_view part) {
-  for (size_t at = 0; (at = text.find(part, at)) != std::string::npos;) text.erase(at, part.size());
-}
-
 }  // namespace
 
 std::string Sighting::describe() const {

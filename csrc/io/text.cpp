@@ -23,4 +23,8 @@ std::string listed(const std::vector<std::string>& items) {
   return list;
 }
 
+void erase_all(std::string& text, std::string_view part) {
+  for (size_t at = 0; (at = text.find(part, at)) != std::string::npos;) text.erase(at, part.size());
+}
+
 }  // namespace bayesgpu::io

@@ -14,6 +14,8 @@ std::string in_quotes(std::string_view text);
 /// The quoted items with commas between, abridged when there are very many.
 std::string listed(const std::vector<std::string>& items);
 
+void erase_all(std::string& text, std::string_view part);
+
 /// Throws std::invalid_argument with the parts as its message.
 template <class... Parts>
 [[noreturn]] void fail(const Parts&... parts) {

@@ -60,6 +60,7 @@ TEST_F(ReadData, GivesOneResultHoweverTheTableWasSaved) {
            "n,kind,x\n10,b,0.5,\n20,a,-1.25,\n",
            "\"\",\"n\",\"kind\",\"x\"\n\"1\",10,\"b\",0.5\n\"2\",20,\"a\",-1.25\n",
            "\"n\";\"kind\";\"x\"\n\"1\";10;\"b\";0.5\n\"2\";20;\"a\";-1.25\n",
+           "n;kind;x;\n1;10;b;0.5;\n2;20;a;-1.25;\n",
            R"({"n": [10, 20], "kind": ["b", "a"], "x": [0.5, -1.25]})",
        }) {
     SCOPED_TRACE(text);
@@ -134,6 +135,16 @@ TEST_F(ReadData, AsksWhereATableIsAmbiguous) {
   expect_refused("Frogs, all\na,b\n1,2\n", {"line 2", "`header_line`"});
   EXPECT_THAT(read("5\" frogs, all\r\n0,1\n1,2\n", {.header_line = 2}).names(),
               ElementsAre("0", "1"));
+}
+
+TEST_F(ReadData, AsksAboutMisspeltLevelsAndTotals) {
+  for (const char* other : {"Big one", "big one.", "big\u00A0one", "big  one"}) {
+    const std::string text = "g\nbig one\n"s + other + "\n";
+    expect_refused(text, {"line 3", "another spelling of \"big one\"", "`categorical`"});
+    EXPECT_EQ(read(text, {.categorical = {{"g", {}}}}).levels("g"), 2);
+  }
+  expect_refused("g,n\na,1\nb,2\nTotal,3\n", {"\"Total\" at line 4", "Remove that row"});
+  EXPECT_EQ(read("g,n\ntotal,1\npartial,2\ntotal,3\n").levels("g"), 2);
 }
 
 TEST_F(ReadData, RefusesBrokenTables) {

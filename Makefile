@@ -1,0 +1,23 @@
+# A thin wrapper: scripts/ does the set-up and CMake the build. See docs/building.md.
+
+export BUILD ?= build
+
+.PHONY: build test demo lint bench
+.NOTPARALLEL:
+
+build:
+	@scripts/build
+
+test: build
+	@scripts/test
+
+demo:
+	@scripts/build bayesgpu-demo
+	@$(BUILD)/bayesgpu-demo
+
+lint:
+	@scripts/lint
+
+bench:
+	@scripts/build bayesgpu-bench
+	@python3 bench/run.py --program $(BUILD)/bayesgpu-bench $(ARGS)
