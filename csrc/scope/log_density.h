@@ -1,11 +1,13 @@
 #pragma once
 #include <ATen/core/Tensor.h>
 
+#include <exception>
 #include <functional>
 
 namespace bayesgpu {
 
 class CallObserver;
+class ConstantCache;
 
 /// The log density of one chain on the unconstrained scale: all that engines know of a model.
 struct LogDensity {
@@ -28,5 +30,13 @@ struct ValueAndGradient {
 /// The function's argument shares `position`'s storage. Exceptions from the model pass through.
 ValueAndGradient differentiate(const LogDensity& density, const at::Tensor& position,
                                CallObserver* observer = nullptr);
+
+/// The same for positions `[n, dim]` at once, under vmap. Throws if the model cannot be batched.
+ValueAndGradient differentiate_batch(const LogDensity& density, const at::Tensor& positions,
+                                     ConstantCache* constants, CallObserver* observer = nullptr);
+
+/// Whether an exception from a model means that the position is outside its domain, and so has
+/// density zero, rather than that something is broken.
+bool is_rejection(const std::exception& error);
 
 }  // namespace bayesgpu

@@ -12,4 +12,12 @@ using Tensors = std::vector<at::Tensor>;
 /// result has that axis first.
 Tensors vmap(c10::function_ref<Tensors(const Tensors&)> function, const Tensors& inputs);
 
+/// Whether the tensor is one slice of a batch, inside `vmap`.
+inline bool is_batched(const at::Tensor& tensor) {
+  return tensor.key_set().has(c10::DispatchKey::FuncTorchBatched);
+}
+
+/// The tensor that holds all slices of a batched tensor; any other tensor itself.
+const at::Tensor& unbatched(const at::Tensor& tensor);
+
 }  // namespace bayesgpu
