@@ -22,8 +22,7 @@ struct EntrySummary {
   double ess_bulk = 0;
   double ess_tail = 0;
   double rhat = 0;
-  /// The largest nested R-hat of the draws, their normalised ranks and their folded normalised
-  /// ranks. NaN without superchains.
+  /// Rank-normalised and folded, like `rhat`. NaN without superchains.
   double nested_rhat = 0;
 };
 
