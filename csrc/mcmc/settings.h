@@ -1,0 +1,54 @@
+#pragma once
+#include <bayesgpu/options.h>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "csrc/mcmc/metric.h"
+
+namespace bayesgpu::sampling {
+
+/// Throws std::invalid_argument, naming the option, for one that is wrong whatever the model.
+void validate(const Options& options);
+
+/// Valid options with every default filled in.
+struct Settings {
+  at::Device device = at::kCPU;
+  int64_t chains = 16;
+  /// Groups of neighbouring chains that start together; 0 if all start apart.
+  int64_t superchains = 0;
+  std::optional<int64_t> warmup;
+  int thin = 1;
+  uint64_t seed = 0;
+  MetricKind metric_kind = MetricKind::kAuto;
+  std::optional<Metric> metric;
+  std::optional<double> step_size;
+  double target_accept = 0.8;
+  int max_depth = 10;
+  double target_ess = 1000;
+  std::optional<int64_t> draws;
+  int64_t max_draws = 10000;
+
+  /// Numbers the groups of chains that start together.
+  int64_t group_of(int64_t chain) const {
+    return superchains > 0 ? chain * superchains / chains : chain;
+  }
+};
+
+/// The sizes of a model that defaults and memory depend on.
+struct ModelSize {
+  int64_t dim;
+  int64_t values;
+  int64_t data_entries;
+};
+
+/// Throws std::invalid_argument if the options do not suit the model or need more memory than the
+/// device has, and std::runtime_error if the device cannot be used.
+Settings resolve(const Options& options, const ModelSize& model);
+
+/// "chain 3" or "chains 0, 5, 8 and 12 more".
+std::string name_chains(const std::vector<int64_t>& chains);
+
+}  // namespace bayesgpu::sampling

@@ -1,0 +1,171 @@
+#pragma once
+// Multinomial NUTS (Hoffman and Gelman, 2014; Betancourt, 2017), one leaf at a time.
+//
+// Stan's recursion becomes a stack of spans, runs of points whose lengths are the binary digits of
+// the number of points so far. The bottom span is the trajectory before the present doubling. Each
+// new leaf joins as many spans as adding one to that number carries digits.
+
+#include <cmath>
+
+#include "kernels/sampling/leapfrog.h"
+
+namespace bayesgpu::sampling {
+
+constexpr double kDivergentError = 1000;
+
+BG_HOST_DEVICE int first_momentum(int span) { return kSpans + 3 * span; }
+BG_HOST_DEVICE int last_momentum(int span) { return kSpans + 3 * span + 1; }
+BG_HOST_DEVICE int momentum_sum(int span) { return kSpans + 3 * span + 2; }
+BG_HOST_DEVICE int sample_slot(const ChainState& state) { return kChosen + 3 * state.sample_index; }
+
+BG_HOST_DEVICE int count_ones(int bits) {
+#ifdef __CUDA_ARCH__
+  return __popc(bits);
+#else
+  return __builtin_popcount(bits);
+#endif
+}
+
+/// Keeps the moving end as the subtree's candidate.
+template <class Team>
+BG_HOST_DEVICE void nominate(const Chain<Team>& chain, Choice choice) {
+  const int slot = kChosen + 3 * (1 - chain.state.sample_index);
+  chain.state.candidate = choice;
+  chain.copy(kPosition, slot + kPosition);
+  chain.copy(kForce, slot + kForce);
+  if (chain.arguments.drawn_gradients != nullptr) chain.copy(kGradient, slot + kGradient);
+}
+
+BG_HOST_DEVICE void accept_candidate(ChainState& state) {
+  state.sample = state.candidate;
+  state.sample_index = 1 - state.sample_index;
+}
+
+/// Starts a trajectory at the sample. Momenta are symmetric, so it can always set out forwards.
+template <class Team>
+BG_HOST_DEVICE void begin_trajectory(const Chain<Team>& chain) {
+  ChainState& state = chain.state;
+  const int sample = sample_slot(state);
+  state.start_energy = draw_momentum(chain) - state.sample.lp;
+  state.reference_energy = state.sample.energy = state.start_energy;
+  state.step = state.step_size;
+  state.trajectory_weight = 1;
+  state.subtree_weight = state.acceptance_sum = 0;
+  state.steps = state.depth = 0;
+  for (int i = chain.team.rank(); i < chain.packs; i += chain.team.size()) {
+    chain[kPosition][i] = chain[kFarEnd + kPosition][i] = chain[sample + kPosition][i];
+    chain[kForce][i] = chain[kFarEnd + kForce][i] = chain[sample + kForce][i];
+    chain[first_momentum(0)][i] = chain[kMomentum][i];
+  }
+}
+
+/// Joins the new leaf to a span of one point. Returns false at a U-turn.
+template <class Team>
+BG_HOST_DEVICE bool join_leaf(const Chain<Team>& chain, int span) {
+  const PackedVector first = chain[first_momentum(span)];
+  const PackedVector last = chain[kMomentum];
+  const PackedVector sum = chain[momentum_sum(span)];
+  Pack at_first{}, at_last{};
+  for (int i = chain.team.rank(); i < chain.packs; i += chain.team.size()) {
+    const Pack both = first[i] + last[i];
+    at_first += first[i] * both;
+    at_last += last[i] * both;
+    sum[i] = both;
+  }
+  const Pack products = chain.team.sum(totals(at_first, at_last, at_first, at_last));
+  return products[0] > 0 && products[1] > 0;
+}
+
+/// Joins the span above, which ends at the new leaf, to `span`. Returns false at a U-turn of the
+/// whole, or of either part extended by one point across the seam.
+template <class Team>
+BG_HOST_DEVICE bool join_spans(const Chain<Team>& chain, int span) {
+  const PackedVector old_first = chain[first_momentum(span)];
+  const PackedVector old_last = chain[last_momentum(span)];
+  const PackedVector old_sum = chain[momentum_sum(span)];
+  const PackedVector new_first = chain[first_momentum(span + 1)];
+  const PackedVector new_last = chain[kMomentum];
+  const PackedVector new_sum = chain[momentum_sum(span + 1)];
+  Pack a{}, b{}, c{}, d{}, e{}, f{};
+  for (int i = chain.team.rank(); i < chain.packs; i += chain.team.size()) {
+    const Pack whole = old_sum[i] + new_sum[i];
+    const Pack old_extended = old_sum[i] + new_first[i];
+    const Pack new_extended = new_sum[i] + old_last[i];
+    a += old_first[i] * whole;
+    b += new_last[i] * whole;
+    c += old_first[i] * old_extended;
+    d += new_first[i] * old_extended;
+    e += old_last[i] * new_extended;
+    f += new_last[i] * new_extended;
+    old_sum[i] = whole;
+  }
+  const Pack some = chain.team.sum(totals(a, b, c, d));
+  const Pack rest = chain.team.sum(totals(e, f, e, f));
+  return some[0] > 0 && some[1] > 0 && some[2] > 0 && some[3] > 0 && rest[0] > 0 && rest[1] > 0;
+}
+
+/// The weight of a new point. Weights are kept as plain numbers, which saves a logarithm at every
+/// leaf, and are rescaled in the rare trajectory whose energy falls far enough to overflow them.
+BG_HOST_DEVICE double weigh(ChainState& state, double energy) {
+  constexpr double kLargestLogWeight = 500;
+  if (state.reference_energy - energy > kLargestLogWeight) {
+    const double factor = std::exp(energy - state.reference_energy);
+    state.trajectory_weight *= factor;
+    state.subtree_weight *= factor;
+    state.reference_energy = energy;
+  }
+  const double weight = std::exp(state.reference_energy - energy);
+  const bool rescaled = state.reference_energy != state.start_energy;
+  const double ratio = rescaled ? std::exp(state.start_energy - energy) : weight;
+  state.acceptance_sum += ratio < 1 ? ratio : 1;
+  return weight;
+}
+
+/// Makes the far end the moving one.
+template <class Team>
+BG_HOST_DEVICE void turn_round(const Chain<Team>& chain) {
+  chain.swap(kPosition, kFarEnd + kPosition);
+  chain.swap(kForce, kFarEnd + kForce);
+  chain.swap(kMomentum, first_momentum(0));
+  chain.state.step = -chain.state.step;
+}
+
+/// Adds the point that the leapfrog has reached. Returns whether the trajectory goes on.
+template <class Team>
+BG_HOST_DEVICE bool add_leaf(const Chain<Team>& chain, Choice leaf) {
+  ChainState& state = chain.state;
+  const int steps = ++state.steps;
+  const double error = leaf.energy - state.start_energy;
+  if (!std::isfinite(error) || error > kDivergentError) {
+    state.diverged = true;
+    return false;
+  }
+  const RandomWords random = philox(chain.arguments.seed, chain.index, state.random_offset++);
+  const double weight = weigh(state, leaf.energy);
+  state.subtree_weight += weight;
+  if (uniform(random[0]) * state.subtree_weight <= weight) nominate(chain, leaf);
+
+  int span = count_ones(steps);
+  if (steps % 2 == 0) {
+    chain.copy(kMomentum, first_momentum(span));
+    return true;
+  }
+  bool open = join_leaf(chain, --span);
+  for (int carry = steps >> 1; open && carry % 2 == 1; carry >>= 1) {
+    open = join_spans(chain, --span);
+  }
+  // Only a join to the bottom span comes after a whole, valid subtree.
+  if (span == 0) {
+    if (uniform(random[1]) * state.trajectory_weight < state.subtree_weight) {
+      accept_candidate(state);
+    }
+    state.trajectory_weight += state.subtree_weight;
+    state.subtree_weight = 0;
+    if (++state.depth == chain.arguments.window.max_depth || !open) return false;
+    if (random[2] % 2 == 1) turn_round(chain);
+  }
+  if (open) chain.copy(kMomentum, last_momentum(span));
+  return open;
+}
+
+}  // namespace bayesgpu::sampling

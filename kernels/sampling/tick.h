@@ -1,0 +1,151 @@
+#pragma once
+// A chain's progress through a window, one gradient at a time. A chain that ends a trajectory
+// starts the next in the same tick, so none waits for the deepest tree.
+
+#include "kernels/sampling/nuts.h"
+#include "kernels/sampling/teams.h"
+
+namespace bayesgpu::sampling {
+
+/// The parts of a tick, in order. A driver that applies the stretch itself runs them separately.
+enum Stage : unsigned {
+  kBegin = 1,  ///< Once a window, before the first gradient.
+  kPull = 2,
+  kStretchForce = 4,
+  kAdvance = 8,
+  kStretchVelocity = 16,
+  kDrift = 32,
+  kWholeTick = kPull | kStretchForce | kAdvance | kStretchVelocity | kDrift,
+};
+
+/// Each chain reports one unit of work when it is ready to move, and one for each iteration.
+BG_HOST_DEVICE int64_t work_per_chain(const Window& window) {
+  return 1 + int64_t{window.draws} * window.thin;
+}
+
+template <class Team>
+BG_HOST_DEVICE void begin_window(const Chain<Team>& chain) {
+  const TickArguments& arguments = chain.arguments;
+  ChainState& state = chain.state;
+  chain.load(chain.template row<const double>(arguments.points, chain.index), kPosition);
+  chain.load(chain.row(arguments.scales, chain.index), kScale);
+  state.step_size = arguments.step_sizes[chain.index];
+  state.phase = Phase::kStarting;
+  state.draws = state.skipped = 0;
+  state.diverged = false;
+  state.search = {};
+}
+
+template <class Team>
+BG_HOST_DEVICE void end_window(const Chain<Team>& chain, Column<double> position) {
+  const TickArguments& arguments = chain.arguments;
+  ChainState& state = chain.state;
+  chain.store(sample_slot(state), chain.row(arguments.points, chain.index));
+  // The engine goes on evaluating idle chains, so leave it a position that it accepts.
+  chain.store(sample_slot(state), position);
+  if (chain.team.rank() == 0) {
+    const bool tuned = arguments.window.target_accept > 0;
+    arguments.step_sizes[chain.index] = tuned ? state.averaging.average() : state.step_size;
+  }
+  state.phase = Phase::kIdle;
+}
+
+template <class Team>
+BG_HOST_DEVICE void record_draw(const Chain<Team>& chain, double acceptance) {
+  const TickArguments& arguments = chain.arguments;
+  const ChainState& state = chain.state;
+  const int64_t draw = int64_t{chain.index} * arguments.window.draws + state.draws;
+  chain.store(sample_slot(state) + kPosition, chain.row(arguments.drawn_positions, draw));
+  if (arguments.drawn_gradients != nullptr) {
+    chain.store(sample_slot(state) + kGradient, chain.row(arguments.drawn_gradients, draw));
+  }
+  if (chain.team.rank() != 0) return;
+  const int64_t stride = int64_t{arguments.chains} * arguments.window.draws;
+  double* statistics = arguments.drawn_statistics + draw;
+  statistics[kLp * stride] = state.sample.lp;
+  statistics[kAcceptance * stride] = acceptance;
+  statistics[kStepSize * stride] = state.step_size;
+  statistics[kEnergy * stride] = state.sample.energy;
+  statistics[kDepth * stride] = state.depth;
+  statistics[kSteps * stride] = state.steps;
+  statistics[kDiverging * stride] = state.diverged ? 1 : 0;
+}
+
+template <class Team>
+BG_HOST_DEVICE void end_iteration(const Chain<Team>& chain) {
+  const Window& window = chain.arguments.window;
+  ChainState& state = chain.state;
+  const double acceptance = state.acceptance_sum / state.steps;
+  if (++state.skipped == window.thin) {
+    record_draw(chain, acceptance);
+    ++state.draws;
+    state.skipped = 0;
+    state.diverged = false;
+  }
+  if (window.target_accept > 0) {
+    state.step_size = state.averaging.update(acceptance, window.target_accept);
+  }
+}
+
+/// Takes in the new point and opens the next leapfrog step. Returns whether a unit of work is done.
+template <class Team>
+BG_HOST_DEVICE bool advance(const Chain<Team>& chain, double lp, Column<double> position) {
+  const Window& window = chain.arguments.window;
+  ChainState& state = chain.state;
+  ++state.gradients;
+  bool searching = false;
+  if (state.phase == Phase::kStarting) {
+    nominate(chain, {lp, 0});
+    accept_candidate(state);
+    searching = window.search;
+  } else {
+    const double energy = close_leapfrog(chain) - lp;
+    if (state.phase == Phase::kSearching) {
+      searching = state.search.update(energy - state.start_energy, state.step_size);
+    } else if (add_leaf(chain, {lp, energy})) {
+      open_leapfrog(chain);
+      return false;
+    } else {
+      end_iteration(chain);
+    }
+  }
+  if (state.phase != Phase::kMoving) state.averaging = DualAveraging::from(state.step_size);
+  state.phase = searching ? Phase::kSearching : Phase::kMoving;
+  if (!searching && state.draws == window.draws) {
+    end_window(chain, position);
+  } else {
+    begin_trajectory(chain);
+    open_leapfrog(chain);
+  }
+  return !searching;
+}
+
+/// Runs `stages` of chain `index`, which is column `lane` of the engine's buffers. Returns whether
+/// that completed a unit of work.
+template <class Team>
+BG_HOST_DEVICE bool tick(Team team, unsigned stages, const TickArguments& arguments, int index,
+                         ChainState& state, const EngineBuffers& engine, int lane) {
+  const Chain<Team> chain(team, arguments, state, index);
+  const Column<double> position{engine.positions + lane, engine.stride, arguments.dim};
+  if (stages == kBegin) {
+    // Padding stays idle, at a real chain's position.
+    const int source = index < arguments.chains ? index : 0;
+    const Column<double> point = chain.row(arguments.points, source);
+    for (int i = team.rank(); i < chain.packs; i += team.size()) position.store(i, point.load(i));
+    if (index < arguments.chains) begin_window(chain);
+    return false;
+  }
+  if (state.phase == Phase::kIdle) return false;
+  if (stages & kPull) {
+    scale_gradient(chain, {engine.gradients + lane, engine.stride, arguments.dim});
+  }
+  if (stages & kStretchForce) apply_stretch(chain, kForce);
+  const bool completed =
+      (stages & kAdvance) && advance(chain, engine.log_densities[lane], position);
+  if (state.phase == Phase::kIdle) return completed;
+  if (stages & kStretchVelocity) apply_stretch(chain, kVelocity);
+  if (stages & kDrift) drift(chain, position);
+  return completed;
+}
+
+}  // namespace bayesgpu::sampling
