@@ -20,7 +20,7 @@ namespace bayesgpu {
 class Posterior {
  public:
   /// Runs the model to learn its sites. Throws std::invalid_argument for a mistake in either.
-  Posterior(Model model, Data data);
+  Posterior(Model model, const Data& data);
 
   int64_t dim() const;
   int64_t value_count() const;

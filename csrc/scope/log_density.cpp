@@ -70,4 +70,9 @@ bool is_rejection(const std::exception& error) {
          dynamic_cast<const std::domain_error*>(&error) != nullptr;
 }
 
+std::string message_of(const std::exception& error) {
+  const auto* from_torch = dynamic_cast<const c10::Error*>(&error);
+  return from_torch != nullptr ? from_torch->what_without_backtrace() : error.what();
+}
+
 }  // namespace bayesgpu

@@ -3,6 +3,7 @@
 
 #include <exception>
 #include <functional>
+#include <string>
 
 namespace bayesgpu {
 
@@ -38,5 +39,8 @@ ValueAndGradient differentiate_batch(const LogDensity& density, const at::Tensor
 /// Whether an exception from a model means that the position is outside its domain, and so has
 /// density zero, rather than that something is broken.
 bool is_rejection(const std::exception& error);
+
+/// An exception's message, without the C++ backtrace that LibTorch adds to its own.
+std::string message_of(const std::exception& error);
 
 }  // namespace bayesgpu

@@ -1,0 +1,169 @@
+#include "csrc/model/probe.h"
+
+#include <ATen/TensorOperators.h>
+
+#include <stdexcept>
+#include <utility>
+
+#include "csrc/model/site.h"
+#include "csrc/scope/host_read.h"
+#include "csrc/scope/operands.h"
+
+namespace bayesgpu {
+
+Probe::Probe(const Data& data) : data_(data) {
+  for (const std::string& name : data.names()) {
+    if (data[name].numel() > 0) column_at_[data[name].storage().data()] = name;
+  }
+}
+
+Probe::Origin& Probe::origin(const at::Tensor& tensor) {
+  Origin& found = origins_[storage_of(tensor)];
+  if (found.pin || !tensor.has_storage()) return found;
+  found.pin = tensor.storage().getWeakStorageImpl();
+  // Data hands out a new storage for each use, which shares the column's bytes until written.
+  if (const auto column = column_at_.find(tensor.storage().data()); column != column_at_.end()) {
+    found.columns = {column->second};
+    found.writable = true;
+  }
+  return found;
+}
+
+void Probe::mark_parameter(const at::Tensor& tensor) {
+  origin(tensor).varies = true;
+  origin(tensor).writable = false;
+}
+
+bool Probe::varies(const at::Tensor& tensor) const {
+  const auto found = origins_.find(storage_of(tensor));
+  return found != origins_.end() && found->second.varies;
+}
+
+std::optional<std::string> Probe::missing_source(const at::Tensor& tensor) {
+  const std::set<std::string> columns = origin(tensor).columns;
+  if (columns.empty() || !first_set(tensor.isnan())) return std::nullopt;
+  for (const std::string& column : columns) {
+    if (const auto entry = first_set(data_[column].isnan())) {
+      return c10::str("Column \"", column, "\" is missing (NaN)",
+                      describe_place(data_[column].sizes(), *entry),
+                      ". Only observed outcomes may be: drop such rows or fill them in.");
+    }
+  }
+  return std::nullopt;
+}
+
+void Probe::on_call(const c10::OperatorHandle& op, std::vector<c10::IValue>& stack,
+                    c10::function_ref<void()> run) {
+  const c10::FunctionSchema& schema = op.schema();
+  const Arguments arguments = last_entries(stack, schema.arguments().size());
+  check_indices(schema, arguments);
+  if (is_view(schema) || op.hasTag(at::Tag::inplace_view)) {
+    run();
+    return;
+  }
+  Origin sources;
+  for (const c10::IValue& argument : arguments) {
+    for_each_tensor(argument, [&](const at::Tensor& tensor) {
+      const Origin& operand = origin(tensor);
+      sources.varies |= operand.varies;
+      sources.columns.insert(operand.columns.begin(), operand.columns.end());
+    });
+  }
+  note_operands(schema, arguments, sources);
+  // A status check gives the model nothing to branch on.
+  branches_ |= !schema.returns().empty() &&
+               reads_on_host(op, arguments, [&](const at::Tensor& x) { return varies(x); });
+
+  run();
+
+  for (const c10::IValue& result : last_entries(stack, schema.returns().size())) {
+    for_each_tensor(result, [&](const at::Tensor& tensor) {
+      Origin& made = origin(tensor);
+      made.writable = true;
+      made.varies |= sources.varies;
+      made.read |= sources.varies;  // Autograd saves some results.
+      if (sources.varies) {
+        varying_entries_ += tensor.numel();
+      } else {
+        made.columns.insert(sources.columns.begin(), sources.columns.end());
+      }
+    });
+  }
+}
+
+void Probe::note_operands(const c10::FunctionSchema& schema, Arguments arguments,
+                          const Origin& sources) {
+  const bool to_integer = schema.name() == "aten::_to_copy" && arguments[1].isInt() &&
+                          !at::isFloatingType(arguments[1].toScalarType());
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    for_each_tensor(arguments[i], [&](const at::Tensor& tensor) {
+      Origin& operand = origin(tensor);
+      if (to_integer) {
+        if (const auto message = missing_source(tensor)) throw std::invalid_argument(*message);
+      }
+      if (sources.varies && !missing_predictor_) missing_predictor_ = missing_source(tensor);
+      if (!is_written(schema.arguments()[i])) {
+        operand.read |= sources.varies;
+      } else if (operand.writable) {
+        overwrites_ |= operand.read || sources.varies;
+      } else {
+        throw std::invalid_argument(c10::str(
+            "The model writes (", schema.name(), ") into ",
+            operand.varies ? "a parameter" : "a tensor made outside it",
+            ", which must stay as it is. Write `x = x + y` for `x += y`, or clone() it first."));
+      }
+    });
+  }
+}
+
+void Probe::check_indices(const c10::FunctionSchema& schema, Arguments arguments) {
+  const at::Tensor just_read = std::exchange(integer_just_read_, {});
+  if (arguments.empty() || !arguments[0].isTensor()) return;
+  const at::Tensor& self = arguments[0].toTensor();
+  const auto argument = [&](std::string_view name) -> const c10::IValue* {
+    const auto index = schema.argumentIndexWithName(name);
+    return index ? &arguments[*index] : nullptr;
+  };
+  const c10::IValue* dim = argument("dim");
+  const c10::IValue* index = argument("index");
+  const c10::IValue* indices = argument("indices");
+
+  if (schema.name() == "aten::_local_scalar_dense") {
+    if (self.scalar_type() == at::kLong && !origin(self).columns.empty()) integer_just_read_ = self;
+  } else if (index != nullptr && self.dim() > 0) {
+    const int64_t size = dim != nullptr ? self.size(dim->toInt()) : self.numel();
+    if (index->isTensor()) {
+      check_index(index->toTensor(), size);
+    } else if (just_read.defined() && index->isInt() &&
+               just_read.item<int64_t>() == index->toInt()) {
+      check_index(just_read, size);
+    }
+  } else if (indices != nullptr && indices->isList()) {
+    int64_t axis = 0;
+    for (const c10::IValue& entry : indices->toListRef()) {
+      const at::Tensor tensor = entry.isTensor() ? entry.toTensor() : at::Tensor();
+      if (tensor.defined() && axis < self.dim()) check_index(tensor, self.size(axis));
+      axis += tensor.defined() && tensor.scalar_type() == at::kBool ? tensor.dim() : 1;
+    }
+  }
+}
+
+void Probe::check_index(const at::Tensor& index, int64_t size) {
+  const Origin& source = origin(index);
+  const std::string subject = source.columns.empty()
+                                  ? "An index"
+                                  : "An index from column \"" + *source.columns.begin() + '"';
+  if (index.is_floating_point()) {
+    throw std::invalid_argument(subject +
+                                " holds floating-point numbers. Convert it with .to(at::kLong).");
+  }
+  if (source.varies || index.scalar_type() == at::kBool || index.scalar_type() == at::kByte) return;
+  if (const auto entry = first_set((index < 0).logical_or(index >= size))) {
+    throw std::invalid_argument(
+        c10::str(subject, " is ", describe_entry(index, index.sizes(), *entry),
+                 describe_place(index.sizes(), *entry), ", but must be from 0 to ", size - 1,
+                 ". Indices are 0-based: subtract 1, once, from 1-based data."));
+  }
+}
+
+}  // namespace bayesgpu

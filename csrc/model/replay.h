@@ -1,0 +1,35 @@
+#pragma once
+#include <functional>
+
+#include "csrc/model/trace.h"
+
+namespace bayesgpu {
+
+/// What a run of a traced model does at each kind of site. Only `sample` is required.
+struct SiteHandlers {
+  std::function<at::Tensor(const Site&, const Distribution&)> sample;
+  std::function<void(const Site&, const Distribution&, const at::Tensor&)> observe;
+  std::function<void(const Site&, const at::Tensor&)> deterministic;
+  std::function<void(const Site&, const at::Tensor&)> factor;
+  /// If set, the run ends after this site.
+  const Site* last = nullptr;
+};
+
+/// Runs the model again. Throws std::invalid_argument if its sites are not the traced ones.
+void replay(const Trace& trace, const SiteHandlers& handlers);
+
+/// One site's part of the log density.
+struct SiteTerms {
+  const Site& site;
+  /// One for each entry that the site does not leave out.
+  at::Tensor terms;
+  /// Of those same entries. Null for a factor.
+  const Distribution* distribution = nullptr;
+  at::Tensor value;
+};
+
+/// Runs the model at a `[dim]` position, under the caller's ModelScope, and reads no tensor.
+void for_each_term(const Trace& trace, const at::Tensor& position,
+                   const std::function<void(const SiteTerms&)>& visit);
+
+}  // namespace bayesgpu
