@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -35,21 +36,31 @@ class Run:
 class Product:
     """The bayesgpu-bench program, which owns the problems and the one ESS estimator."""
 
-    def __init__(self, program: Path) -> None:
-        self._program = program
+    def __init__(
+        self, program: Path, device: str, seconds_left: Callable[[], float | None] = lambda: None
+    ) -> None:
+        self._program = program.resolve()
+        self._device = device
+        self._seconds_left = seconds_left
 
     def call(self, *arguments: object, stdin: bytes = b"") -> Any:
-        command = [str(self._program), *map(str, arguments)]
-        done = subprocess.run(command, input=stdin, stdout=subprocess.PIPE, check=True)
+        command = [str(self._program), f"--device={self._device}", *map(str, arguments)]
+        done = subprocess.run(
+            command, input=stdin, capture_output=True, timeout=self._seconds_left()
+        )
+        if done.returncode != 0:
+            raise RuntimeError(f"{' '.join(command[:4])} failed: {done.stderr.decode()}")
         return json.loads(done.stdout)
 
     def problem(self, name: str) -> Problem:
         return Problem(name, **self.call("data", name))
 
-    def fit(self, problem: Problem, **options: object) -> tuple[list[Run], dict[str, float]]:
+    def fit(
+        self, problem: str, *flags: str, **options: object
+    ) -> tuple[list[Run], dict[str, float]]:
         """One run a seed, and the seconds of a whole fit with an empty and a warm cache."""
-        flags = [f"--{key.replace('_', '-')}={value}" for key, value in options.items()]
-        report = self.call("fit", problem.name, "--variables", *flags)[problem.name]
+        valued = [f"--{key.replace('_', '-')}={value}" for key, value in options.items()]
+        report = self.call("fit", problem, "--variables", *flags, *valued)[problem]
         runs = [
             Run(
                 sampler="bayesgpu",

@@ -45,14 +45,18 @@ def compile_model(model: str) -> Path:
     install()
     home = PREFIX / "bin" / "cmdstan"
     cpu_flags = re.search(r"^(flags|Features).*", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
-    folder = DEPS / "stan-models" / _digest(VERSION, *MAKE_VARIABLES, CXXFLAGS, cpu_flags and cpu_flags[0])
+    folder = (
+        DEPS
+        / "stan-models"
+        / _digest(VERSION, *MAKE_VARIABLES, CXXFLAGS, cpu_flags and cpu_flags[0])
+    )
     source = (Path(__file__).parent / "stan" / f"{model}.stan").read_text()
     program = folder / f"{model}_{_digest(source)}"
     if not program.exists():
         print(f"Compiling {model}.stan", file=sys.stderr)
         folder.mkdir(parents=True, exist_ok=True)
         program.with_suffix(".stan").write_text(source)
-        # The package's own main.o was built without these flags, and Eigen's layout depends on them.
+        # The package's main.o was built without these flags, on which Eigen's layout depends.
         main = shutil.copy2(home / "src/cmdstan/main.cpp", folder)
         subprocess.run(
             ["make", "-s", "-C", str(home), *MAKE_VARIABLES, f"CMDSTAN_MAIN={main}", str(program)],

@@ -4,6 +4,7 @@
 // IWYU pragma: begin_exports
 #include <bayesgpu/data.h>
 #include <bayesgpu/diagnostics.h>
+#include <bayesgpu/distributions.h>
 #include <bayesgpu/fit.h>
 #include <bayesgpu/mcmc.h>
 #include <bayesgpu/model.h>

@@ -1,0 +1,16 @@
+#pragma once
+#include <nlohmann/json_fwd.hpp>
+
+#include "bench/arguments.h"
+
+namespace bench {
+
+using Json = nlohmann::ordered_json;
+
+/// Must run before this process first uses LibTorch, since it forks.
+Json time_fits(const Arguments& arguments);
+Json export_data(const Arguments& arguments);
+Json summarize_draws(const Arguments& arguments);
+Json time_diagnostics(const Arguments& arguments);
+
+}  // namespace bench

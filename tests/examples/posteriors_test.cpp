@@ -1,0 +1,76 @@
+#include <algorithm>
+#include <cmath>
+
+#include "examples/models.h"
+#include "tests/examples/references.h"
+#include "tests/support/devices.h"
+
+namespace bayesgpu::test {
+namespace {
+
+// There are about a thousand comparisons, and five standard errors make a false alarm in any of them rare.
+constexpr double kStandardErrors = 5;
+constexpr double kLeastEss = 400;
+
+/// The `[chain, draw]` draws of "sigma" or "beta[1]".
+at::Tensor draws_of(const Fit& fit, const std::string& key) {
+  const size_t bracket = key.find('[');
+  const at::Tensor draws = fit.draws(key.substr(0, bracket));
+  return bracket == std::string::npos ? draws : draws.select(2, std::stoi(key.substr(bracket + 1)));
+}
+
+/// Expects `values` to average `expected`, given that one of them has standard deviation `sd`.
+void expect_mean(const at::Tensor& values, double expected, double sd, double reference_ess) {
+  const double ess = std::pow((values.std() / mcse_mean(values)).item<double>(), 2);
+  EXPECT_NEAR(values.mean().item<double>(), expected,
+              kStandardErrors * sd * std::sqrt(1 / ess + 1 / reference_ess));
+}
+
+void expect_agreement(const at::Tensor& draws, const Reference& reference) {
+  // A stuck chain would pass on a huge standard error alone.
+  ASSERT_GE(ess_bulk(draws).minimum(ess_tail(draws)).item<double>(), kLeastEss);
+  // NUTS estimates spreads and tails about half as well as means.
+  const double mean_ess = std::pow(reference.sd / reference.mcse_mean, 2);
+  const double tail_ess = mean_ess / 2;
+
+  expect_mean(draws, reference.mean, reference.sd, mean_ess);
+  const at::Tensor squares = ((draws - reference.mean) / reference.sd).square();
+  expect_mean(squares, 1, squares.std().item<double>(), tail_ess);
+  for (size_t i = 0; i < kProbabilities.size(); ++i) {
+    const double p = kProbabilities[i];
+    expect_mean(draws.le(reference.quantiles[i]).to(at::kDouble), p, std::sqrt(p * (1 - p)), tail_ess);
+  }
+}
+
+class Posterior : public OnDevice {
+ protected:
+  static void expect_reference(const std::string& name, const std::string& engine) {
+    const auto all = examples::all();
+    const auto& example = *std::ranges::find(all, name, &examples::Example::name);
+    for (const int64_t chains : {1, 4, 48, 512}) {
+      SCOPED_TRACE(std::to_string(chains) + " chains");
+      // The compiled engine affords a far sharper test.
+      const double ess = engine == "compiled" ? 25 * kLeastEss : kLeastEss;
+      const Fit fit = mcmc(example.model, example.data,
+                           {.chains = chains, .seed = 1, .device = GetParam(), .engine = engine, .target_ess = ess});
+      EXPECT_EQ(fit.info().engine, engine);
+      EXPECT_TRUE(fit.converged()) << fit.summary();
+      for (const Reference& reference : kReferences.at(name)) {
+        SCOPED_TRACE(reference.key);
+        expect_agreement(draws_of(fit, reference.key), reference);
+      }
+    }
+  }
+};
+
+TEST_P(Posterior, MtcarsCompiled) { expect_reference("mtcars", "compiled"); }
+TEST_P(Posterior, MtcarsAutograd) { expect_reference("mtcars", "autograd"); }
+TEST_P(Posterior, PooledCompiled) { expect_reference("reedfrogs_pooled", "compiled"); }
+TEST_P(Posterior, PooledAutograd) { expect_reference("reedfrogs_pooled", "autograd"); }
+TEST_P(Posterior, MultilevelCompiled) { expect_reference("reedfrogs_multilevel", "compiled"); }
+TEST_P(Posterior, MultilevelAutograd) { expect_reference("reedfrogs_multilevel", "autograd"); }
+
+BG_TEST_ON_DEVICES(Posterior);
+
+}  // namespace
+}  // namespace bayesgpu::test
