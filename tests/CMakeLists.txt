@@ -8,6 +8,7 @@ function(bayesgpu_add_test name)
     bayesgpu GTest::gmock GTest::gtest_main nlohmann_json::nlohmann_json)
   # Tests spend their time in the library; optimising them only slows the build.
   target_compile_options(${name}_test PRIVATE -O0)
+  target_compile_definitions(${name}_test PRIVATE $<$<BOOL:${BAYESGPU_HAS_CUDA}>:BAYESGPU_HAS_CUDA>)
   set_target_properties(${name}_test PROPERTIES
     RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests")
   # The CUDA cases are a test of their own, so that ctest shows them as skipped without a GPU.

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include "csrc/compiler/error.h"
 #include "csrc/scope/log_density.h"
 
 namespace bayesgpu {
@@ -52,12 +53,6 @@ struct EngineSettings {
   at::Device device = at::kCPU;
   /// Chains, padded to a multiple of kTileLanes.
   int64_t width = 0;
-};
-
-/// The model cannot run on the compiled engine; the message says why.
-class CompileError : public std::runtime_error {
- public:
-  using std::runtime_error::runtime_error;
 };
 
 std::unique_ptr<Engine> make_autograd_engine(const LogDensity& density,

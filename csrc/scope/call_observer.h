@@ -16,8 +16,8 @@ class CallObserver {
  public:
   virtual ~CallObserver() = default;
 
-  /// The call's arguments are the last entries of `stack`. `run`, which must be called once,
-  /// replaces them with its results. ATen calls made from here bypass the model scope.
+  /// The call's arguments are the last entries of `stack`. They must be replaced with its results,
+  /// as `run` does. ATen calls made from here bypass the model scope.
   virtual void on_call(const c10::OperatorHandle& op, std::vector<c10::IValue>& stack,
                        c10::function_ref<void()> run) = 0;
 };

@@ -1,0 +1,226 @@
+#include "csrc/compiler/ir/plan.h"
+
+#include <algorithm>
+#include <set>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "csrc/compiler/ir/scalarize.h"
+
+namespace bayesgpu::compiler {
+namespace {
+
+// Above this cost, in additions, a store and a load beat computing a value again.
+constexpr int kCarryCost = 8;
+
+// Calls `enter` once on each expression that the statements need; it says whether to go deeper.
+template <class Enter>
+void visit(const Expressions& expressions, std::span<const Statement> statements, Enter enter) {
+  std::vector<ExprId> pending;
+  for (const Statement& statement : statements) {
+    for (const Write& write : statement.writes) pending.push_back(write.value);
+  }
+  std::unordered_set<ExprId> seen;
+  while (!pending.empty()) {
+    const ExprId id = pending.back();
+    pending.pop_back();
+    if (!seen.insert(id).second || !enter(id)) continue;
+    std::ranges::copy(expressions.operands(id), std::back_inserter(pending));
+  }
+}
+
+// A statement or a call, waiting for the buffers that it reads.
+struct Task {
+  std::variant<Statement, CallStage> work;
+  std::vector<BufferId> outputs;
+  std::set<BufferId> inputs;
+
+  // Calls sort first.
+  int64_t rows() const {
+    const auto* statement = std::get_if<Statement>(&work);
+    return statement != nullptr ? statement->rows : 0;
+  }
+};
+
+// Finds the tasks that the outputs need. What no statement loads is never computed.
+class TaskCollector {
+ public:
+  TaskCollector(Program& program, Plan& plan, const PlanOptions& options)
+      : program_(program), plan_(plan), scalarizer_(program.graph, plan.expressions, options) {}
+
+  std::vector<Task> collect() {
+    add(scalarizer_.store(program_.log_density, kLogDensityBuffer));
+    add(scalarizer_.store(program_.gradient, kGradientBuffer));
+    if (program_.left_branch) add_branch_flag(*program_.left_branch);
+    while (!wanted_.empty()) {
+      const NodeId id = wanted_.extract(std::prev(wanted_.end())).value();
+      if (plan_.buffers.contains(id)) continue;
+      const Node& node = program_.graph[id];
+      if (node.kind == Node::Kind::kResult) {
+        add_call(node.slot);
+      } else {
+        plan_.buffers[id] = element_count(node.shape);
+        add(scalarizer_.store(id, id));
+      }
+    }
+    return std::move(tasks_);
+  }
+
+ private:
+  void require(Task& task, BufferId buffer) {
+    if (buffer <= kPositionBuffer) return;
+    task.inputs.insert(buffer);
+    wanted_.insert(buffer);
+  }
+
+  void add(std::vector<Statement> statements) {
+    for (Statement& statement : statements) {
+      Task task{.outputs = {statement.buffer}};
+      visit(plan_.expressions, {&statement, 1}, [&](ExprId id) {
+        const Expr& expr = plan_.expressions[id];
+        if (expr.kind == Expr::Kind::kLoad) require(task, expr.buffer);
+        return true;
+      });
+      task.work = std::move(statement);
+      tasks_.push_back(std::move(task));
+    }
+  }
+
+  void add_call(int64_t number) {
+    const Call& call = program_.graph.calls()[number];
+    Task task{CallStage{number}, call.results};
+    for (const NodeId input : call.inputs) require(task, input);
+    for (const NodeId id : call.results)
+      plan_.buffers[id] = element_count(program_.graph[id].shape);
+    tasks_.push_back(std::move(task));
+  }
+
+  void add_branch_flag(NodeId left_branch) {
+    plan_.buffers[kBranchBuffer] = 1;
+    std::vector<Statement> statements = scalarizer_.store(left_branch, kBranchBuffer);
+    ExprId& flag = statements.front().writes.front().value;
+    flag = plan_.expressions.apply(Op::kMax, {flag, plan_.expressions.load(kBranchBuffer, {})});
+    add(std::move(statements));
+  }
+
+  Program& program_;
+  Plan& plan_;
+  Scalarizer scalarizer_;
+  std::set<NodeId> wanted_;
+  std::vector<Task> tasks_;
+};
+
+// Always runs the shortest loops that are ready. A long loop thus waits until all that can join
+// it, from the forward and the backward pass, is ready too, and the data are read once.
+std::vector<Stage> fuse(std::vector<Task> tasks) {
+  std::map<BufferId, int> writers_left;
+  std::map<BufferId, std::vector<size_t>> readers;
+  std::map<int64_t, std::vector<size_t>> ready;
+  for (size_t i = 0; i < tasks.size(); ++i) {
+    for (const BufferId output : tasks[i].outputs) ++writers_left[output];
+    for (const BufferId input : tasks[i].inputs) readers[input].push_back(i);
+    if (tasks[i].inputs.empty()) ready[tasks[i].rows()].push_back(i);
+  }
+  std::vector<Stage> stages;
+  while (!ready.empty()) {
+    const auto group = ready.extract(ready.begin());
+    Phase phase{.rows = group.key()};
+    for (const size_t i : group.mapped()) {
+      if (auto* statement = std::get_if<Statement>(&tasks[i].work)) {
+        phase.statements.push_back(std::move(*statement));
+      } else {
+        stages.emplace_back(std::get<CallStage>(tasks[i].work));
+      }
+      for (const BufferId output : tasks[i].outputs) {
+        if (--writers_left[output] != 0) continue;
+        for (const size_t reader : readers[output]) {
+          tasks[reader].inputs.erase(output);
+          if (tasks[reader].inputs.empty()) ready[tasks[reader].rows()].push_back(reader);
+        }
+      }
+    }
+    if (!phase.statements.empty()) stages.emplace_back(std::move(phase));
+  }
+  return stages;
+}
+
+int own_cost(const Expr& expr) {
+  if (expr.kind == Expr::Kind::kApply) return info(expr.op).cost;
+  return expr.kind == Expr::Kind::kFold ? kCarryCost + 1 : 0;
+}
+
+// Passes costly values, of the whole phase or of one row, from the first phase that computes them
+// to later ones.
+class Carrier {
+ public:
+  explicit Carrier(Plan& plan) : plan_(plan) {}
+
+  void connect(Phase& phase) {
+    visit(plan_.expressions, phase.statements, [&](ExprId id) {
+      const int depth = plan_.expressions[id].depth();
+      if (depth > 1 || cost(id) <= kCarryCost) return true;
+      // A fold's body need not mention the row, so the id alone does not fix the row count.
+      const int64_t size = depth == 0 ? 1 : phase.rows;
+      const auto [origin, first] = origins_.try_emplace({id, size}, &phase);
+      if (first) return true;
+      const auto [exported, added] = origin->second->exports.try_emplace(id, next_buffer_);
+      if (added) plan_.buffers[next_buffer_--] = size;
+      phase.imports.insert(*exported);
+      return false;
+    });
+  }
+
+ private:
+  // Of the value and of its operands in the same loop, capped just above the limit.
+  int cost(ExprId id) {
+    if (const auto known = costs_.find(id); known != costs_.end()) return known->second;
+    const Expr& expr = plan_.expressions[id];
+    int total = own_cost(expr);
+    for (const ExprId arg : expr.args) {
+      if (total <= kCarryCost && plan_.expressions[arg].depth() == expr.depth()) total += cost(arg);
+    }
+    return costs_[id] = std::min(total, kCarryCost + 1);
+  }
+
+  Plan& plan_;
+  std::map<std::pair<ExprId, int64_t>, Phase*> origins_;
+  std::unordered_map<ExprId, int> costs_;
+  BufferId next_buffer_ = kBranchBuffer - 1;
+};
+
+int64_t row_cost(const Expressions& expressions, const Phase& phase) {
+  Shape extents(32, 1);
+  std::vector<int64_t> cost_at_depth(extents.size() + 1);
+  visit(expressions, phase.statements, [&](ExprId id) {
+    const Expr& expr = expressions[id];
+    if (expr.kind == Expr::Kind::kVariable) {
+      extents[expr.loop] = std::max(extents[expr.loop], expr.extent);
+    }
+    cost_at_depth[expr.depth()] += std::max(own_cost(expr), 1);
+    return !phase.imports.contains(id);
+  });
+  int64_t total = 1 + cost_at_depth[0] / phase.rows + cost_at_depth[1];
+  int64_t repeats = 1;
+  for (size_t loop = 1; loop < extents.size(); ++loop) {
+    repeats *= extents[loop];
+    total += repeats * cost_at_depth[loop + 1];
+  }
+  return total;
+}
+
+}  // namespace
+
+Plan make_plan(Program& program, const PlanOptions& options) {
+  Plan plan;
+  plan.stages = fuse(TaskCollector(program, plan, options).collect());
+  Carrier carrier(plan);
+  for (Stage& stage : plan.stages) {
+    if (auto* phase = std::get_if<Phase>(&stage)) {
+      carrier.connect(*phase);
+      phase->row_cost = row_cost(plan.expressions, *phase);
+    }
+  }
+  return plan;
+}
+
+}  // namespace bayesgpu::compiler

@@ -1,0 +1,66 @@
+#pragma once
+#include <map>
+#include <optional>
+#include <variant>
+#include <vector>
+
+#include "csrc/compiler/ir/expression.h"
+#include "csrc/compiler/ir/graph.h"
+
+namespace bayesgpu::compiler {
+
+/// Accumulators and inner loops up to this size are written into the source, so that they can live
+/// in registers.
+constexpr int64_t kMaxLocalSize = 64;
+
+/// `buffer[target] = value`, in each row and inside inner loops of these extents.
+struct Write {
+  Shape loops;
+  Index target;
+  ExprId value;
+};
+
+/// Fills a buffer or a part of it. No two rows write one element unless there is an `accumulate`
+/// operation; the statement then owns the whole buffer.
+struct Statement {
+  BufferId buffer;
+  int64_t rows;
+  std::optional<Op> accumulate;
+  std::vector<Write> writes;
+};
+
+/// Statements fused into one loop over rows. Blocks of rows can run in any order, with no barrier.
+struct Phase {
+  int64_t rows = 1;
+  std::vector<Statement> statements;
+  /// Costly values that come from an earlier phase, or that are left for a later one.
+  std::map<ExprId, BufferId> imports;
+  std::map<ExprId, BufferId> exports;
+  /// In additions, for one chain.
+  int64_t row_cost = 1;
+};
+
+struct CallStage {
+  int64_t call;
+};
+
+using Stage = std::variant<Phase, CallStage>;
+
+/// A program as stages in running order.
+struct Plan {
+  Expressions expressions;
+  /// The size of each working buffer.
+  std::map<BufferId, int64_t> buffers;
+  std::vector<Stage> stages;
+};
+
+struct PlanOptions {
+  /// Turn scatters into more than kMaxLocalSize elements into sums over a sorted inverse index.
+  /// That stores their operand, but needs no partial sums for each block of rows.
+  bool invert_scatters = false;
+};
+
+/// Drops dead and repeated work and fuses the rest. Adds to the graph's constants and tables.
+Plan make_plan(Program& program, const PlanOptions& options);
+
+}  // namespace bayesgpu::compiler

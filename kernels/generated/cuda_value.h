@@ -1,0 +1,27 @@
+#pragma once
+#include "kernels/generated/frame.h"
+
+// On CUDA a value is one chain's number. Neighbouring threads hold neighbouring chains, so every
+// access is coalesced. NVRTC has the mathematical functions built in.
+
+#define BG_FUNCTION static inline
+#define BG_PHASE static inline
+
+namespace bayesgpu::generated {
+
+using Int = int;
+using Real = double;
+
+BG_FUNCTION Real real(double value) { return value; }
+
+BG_FUNCTION Real load(const Frame& frame, const double* buffer, Int element) {
+  return buffer[static_cast<long long>(element) * frame.lanes];
+}
+
+BG_FUNCTION void store(const Frame& frame, double* buffer, Int element, Real value) {
+  buffer[static_cast<long long>(element) * frame.lanes] = value;
+}
+
+BG_FUNCTION bool any(bool mask) { return mask; }
+
+}  // namespace bayesgpu::generated
