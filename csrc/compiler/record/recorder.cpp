@@ -1,6 +1,7 @@
 #include "csrc/compiler/record/recorder.h"
 
 #include <ATen/core/function_schema.h>
+#include <c10/core/GradMode.h>
 
 #include <algorithm>
 #include <exception>
