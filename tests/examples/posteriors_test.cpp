@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <future>
 
 #include "examples/models.h"
 #include "tests/examples/references.h"
@@ -47,12 +48,18 @@ class Posterior : public OnDevice {
   static void expect_reference(const std::string& name, const std::string& engine) {
     const auto all = examples::all();
     const auto& example = *std::ranges::find(all, name, &examples::Example::name);
+    // The compiled engine affords a far sharper test.
+    const double ess = engine == "compiled" ? 25 * kLeastEss : kLeastEss;
+    // Side by side, because a fit of few chains leaves the other cores idle.
+    const auto policy = device().is_cpu() ? std::launch::async : std::launch::deferred;
+    std::vector<std::future<Fit>> fits;
     for (const int64_t chains : {1, 4, 48, 512}) {
-      SCOPED_TRACE(std::to_string(chains) + " chains");
-      // The compiled engine affords a far sharper test.
-      const double ess = engine == "compiled" ? 25 * kLeastEss : kLeastEss;
-      const Fit fit = mcmc(example.model, example.data,
-                           {.chains = chains, .seed = 1, .device = GetParam(), .engine = engine, .target_ess = ess});
+      const Options options{.chains = chains, .seed = 1, .device = GetParam(), .threads = 1, .engine = engine, .target_ess = ess};
+      fits.push_back(std::async(policy, [&, options] { return mcmc(example.model, example.data, options); }));
+    }
+    for (auto& pending : fits) {
+      const Fit fit = pending.get();
+      SCOPED_TRACE(std::to_string(fit.chain_count()) + " chains");
       EXPECT_EQ(fit.info().engine, engine);
       EXPECT_TRUE(fit.converged()) << fit.summary();
       for (const Reference& reference : kReferences.at(name)) {
