@@ -13,7 +13,7 @@ namespace bayesgpu::diagnostics {
 class CpuBackend {
  public:
   static constexpr int kLagsAtOnce = 2;
-  static constexpr int64_t kFoldRun = int64_t{1} << 31;
+  static constexpr int64_t kRunLength = int64_t{1} << 31;
 
   static Memory allocate(size_t bytes) {
     static constexpr std::align_val_t kCacheLine{64};

@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <atomic>
-#include <vector>
 
 #include "csrc/diagnostics/cpu_backend.h"
 #include "csrc/diagnostics/pipeline.h"
@@ -15,11 +14,7 @@ void run_on_cpu(const Job& job) {
   constexpr int64_t kMaxBatch = 8;
   constexpr int64_t kBatchesPerWorker = 8;
 
-  std::vector<DrawsView> variables;
-  for (const DrawsView& block : job.blocks) {
-    for (int64_t v = 0; v < block.variables; ++v) variables.push_back(block.narrow(v, 1));
-  }
-  const int64_t count = std::ssize(variables);
+  const int64_t count = job.variables();
   const int64_t workers =
       std::clamp<int64_t>(std::min(count, kMaxDrawsInWork / job.layout.total), 1, thread_count());
   const int64_t batch = std::clamp<int64_t>(count / (workers * kBatchesPerWorker), 1, kMaxBatch);
@@ -30,7 +25,7 @@ void run_on_cpu(const Job& job) {
     Pipeline pipeline(job, backend, 1);
     for (int64_t first = next.fetch_add(batch); first < count; first = next.fetch_add(batch)) {
       for (int64_t v = first; v < std::min(first + batch, count); ++v) {
-        pipeline.run(variables[v], v);
+        pipeline.run(job.slice(v, 1), v);
       }
     }
   });

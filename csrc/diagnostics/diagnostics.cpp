@@ -74,7 +74,7 @@ at::Tensor nested_rhat(const at::Tensor& draws, int64_t superchains) {
     refuse("nested_rhat", "needs at least 2 superchains to compare, but got ", superchains,
            ". Without superchains, use rhat.");
   }
-  return statistic("nested_rhat", draws, {.moments = true, .superchains = superchains},
+  return statistic("nested_rhat", draws, {.raw_nested_rhat = true, .superchains = superchains},
                    diagnostics::kRawNestedRhat);
 }
 

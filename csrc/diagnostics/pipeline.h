@@ -1,5 +1,6 @@
 #pragma once
 #include <bit>
+#include <span>
 #include <vector>
 
 #include "csrc/diagnostics/job.h"
@@ -20,7 +21,7 @@ namespace bayesgpu::diagnostics {
 ///   void sort(grid, stride, keys, sorted, order)
 ///                                 sorts `columns` keys of each variable, `stride` apart
 ///   double read(pointer)          waits, and brings a number to the host
-///   kLagsAtOnce, kFoldRun         how much of the autocorrelation and the merge one call does
+///   kLagsAtOnce, kRunLength       the lags in one sum, and the sorted draws in one call of a step
 template <class Backend>
 class Pipeline {
  public:
@@ -52,21 +53,20 @@ class Pipeline {
     }
   }
 
-  /// Fills the job's output from row `first_row` on, for at most `capacity` variables.
-  void run(const DrawsView& draws, int64_t first_row) {
+  /// Fills the job's output from row `first_row` on, for at most `capacity` variables in all.
+  void run(std::span<const DrawsView> blocks, int64_t first_row) {
     const Request& request = job_.request;
     const int64_t stride = request.columns();
     double* table = job_.table + first_row * stride;
-    variables_ = draws.variables;
     faults_ = request.faults ? job_.faults + first_row * c_.layout.chains : nullptr;
 
-    load(draws);
+    load(blocks);
     sort();
     double* column = table + kColumnCount;
     for (const double probability : request.probabilities) {
       each(WriteQuantile{c_, probability, column++, stride});
     }
-    if (request.moments || request.mcse) measure_raw();
+    if (request.raw_nested_rhat || request.mcse) measure_raw();
     if (needs_ranks()) measure_ranks();
     if (request.rhat) measure_folded_ranks();
     if (request.ess_tail) {
@@ -81,7 +81,7 @@ class Pipeline {
   /// A transform costs about as much as this many lags, so it pays once the sum has run a while
   /// and could go on for longer than that.
   static constexpr int64_t kLagsPerTransform = 256;
-  static constexpr int64_t kLagsBeforeTransform = 64;
+  static constexpr int64_t kLagsBeforeTransform = 128;
 
   template <class T>
   T* allocate(int64_t count) {
@@ -106,15 +106,22 @@ class Pipeline {
     backend_.template sum<kSums>({variables_, count}, term, c_.sums);
   }
 
+  int64_t runs() const { return (c_.layout.split + Backend::kRunLength - 1) / Backend::kRunLength; }
+
   bool needs_ranks() const {
     const Request& request = job_.request;
     return request.rhat || request.ess_bulk || request.faults || job_.marks.data != nullptr;
   }
 
-  void load(const DrawsView& draws) {
+  void load(std::span<const DrawsView> blocks) {
     const Layout& layout = c_.layout;
     const Elements values{c_.values, layout.total};
-    each(LoadDraws{layout, draws, c_.values}, layout.draws, layout.chains);
+    variables_ = 0;
+    for (const DrawsView& block : blocks) {
+      backend_.for_each({block.variables, layout.draws, layout.chains},
+                        LoadDraws{layout, block, c_.values + variables_ * layout.total});
+      variables_ += block.variables;
+    }
     if (faults_ != nullptr) {
       sum_columns(layout.draws, layout.chains, IsNotFinite{values}, c_.counts);
       each(FlagNotFinite{c_, faults_}, 1, layout.chains);
@@ -143,12 +150,12 @@ class Pipeline {
     total<2>(c_.layout.total, Powers{{c_.series, c_.layout.total}});
     each(FinishMoments{c_});
     find_rhat(kRaw);
-    if (job_.request.moments) find_nested_rhat(kRaw);
+    if (job_.request.raw_nested_rhat) find_nested_rhat(kRaw);
     if (job_.request.mcse) find_ess(kRaw);
   }
 
   void measure_ranks() {
-    each(ScatterScores{c_, c_.sorted, c_.order}, c_.layout.split);
+    each(ScatterScores{c_, c_.sorted, c_.order, Backend::kRunLength}, runs());
     if (c_.marks != nullptr) {
       total<2>(c_.layout.split, Marked{c_});
       each(FinishMarkedScore{c_});
@@ -160,9 +167,8 @@ class Pipeline {
   }
 
   void measure_folded_ranks() {
-    const int64_t count = c_.layout.split;
-    each(Fold{c_, Backend::kFoldRun}, (count + Backend::kFoldRun - 1) / Backend::kFoldRun);
-    each(ScatterScores{c_, c_.folded, c_.folded_order}, count);
+    each(Fold{c_, Backend::kRunLength}, runs());
+    each(ScatterScores{c_, c_.folded, c_.folded_order, Backend::kRunLength}, runs());
     find_rhat(kFoldedRanks);
     find_nested_rhat(kFoldedRanks);
   }

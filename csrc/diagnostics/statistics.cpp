@@ -13,6 +13,12 @@ void run(const Job& job, at::Device device) {
     run_on_cpu(job);
     return;
   }
+#ifdef BAYESGPU_HAS_CUDA
+  if (device.is_cuda()) {
+    run_on_cuda(job, device.index());
+    return;
+  }
+#endif
   throw std::invalid_argument(c10::str("this build of bayesgpu has no diagnostics for draws on ",
                                        device, ". Move them to the CPU with .cpu()."));
 }
@@ -37,10 +43,8 @@ Statistics compute_statistics(const std::vector<at::Tensor>& blocks, const Reque
     return DrawsView{plain.const_data_ptr<double>(), plain.size(2), plain.stride(0),
                      plain.stride(1), plain.stride(2)};
   };
-  int64_t variables = 0;
-  for (const at::Tensor& block : blocks) {
-    variables += job.blocks.emplace_back(view(block)).variables;
-  }
+  for (const at::Tensor& block : blocks) job.blocks.push_back(view(block));
+  const int64_t variables = job.variables();
   if (marks.defined()) job.marks = view(marks.unsqueeze(2));
 
   const at::TensorOptions options(device);

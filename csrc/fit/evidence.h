@@ -14,8 +14,7 @@ struct Evidence {
 
 /// What a row of the summary needs.
 inline diagnostics::Request summary_request(int64_t superchains) {
-  return {.moments = true,
-          .mcse = true,
+  return {.mcse = true,
           .rhat = true,
           .ess_bulk = true,
           .ess_tail = true,

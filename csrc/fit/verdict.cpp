@@ -19,12 +19,11 @@ using wording::fixed;
 using wording::list_of;
 
 constexpr double kRhatLimit = 1.01;
-/// Above this, after `kLongRun` draws a chain, further draws are unlikely to be the cure.
+/// Above this, further draws may not be the cure.
 constexpr double kWideRhat = 1.2;
-constexpr int64_t kLongRun = 200;
 /// Nested R-hat passes chains that stay in their own modes if every superchain has the same mix of
 /// them. So the plain R-hat of the raw draws must also stay under this, as it does for short chains
-/// with autocorrelations up to 0.95 and does not for modes 4 sd apart.
+/// with autocorrelations up to 0.95, and does not for modes 4 sd apart.
 constexpr double kSeparatedRhat = 2;
 constexpr size_t kMaxNamedEntries = 4;
 constexpr int64_t kMaxNamedChains = 8;
@@ -138,10 +137,12 @@ class Judge {
     return list_of(names, std::ssize(entries));
   }
 
-  /// Warns "Chain 3 `singular` beta[0]. `advice`" if any chain has this fault.
+  /// Warns "Chain 3 `singular` beta[0]. `advice`" if any chain has this fault. A chain is reported
+  /// for its first fault only, which explains the later ones.
   void report(diagnostics::Fault fault, const char* singular, const char* plural,
               const char* advice) {
-    const at::Tensor flagged = evidence_.faults.bitwise_and(int{fault}).ne(0);
+    const auto has = [&](int bits) { return evidence_.faults.bitwise_and(bits).ne(0); };
+    const at::Tensor flagged = has(fault).logical_and(has(fault - 1).any(0).logical_not());
     const at::Tensor chains = flagged.any(0).nonzero().flatten().cpu();
     const int64_t count = chains.numel();
     if (count == 0) return;
@@ -176,12 +177,12 @@ class Judge {
 
   void check_rhat() {
     constexpr const char* kModesAdvice =
-        "More draws may not help: check that each has a proper prior and is determined by the "
+        "If more draws do not help, check that each has a proper prior and is determined by the "
         "data, and that the posterior has one mode.";
     const auto failing =
         offenders([&](const Entry& e) { return rhat(e) >= kRhatLimit ? rhat(e) : 0; });
     if (!failing.empty()) {
-      const bool is_wide = rhat(failing.front()) > kWideRhat && draws_ >= kLongRun;
+      const bool is_wide = rhat(failing.front()) > kWideRhat;
       warn(std::string("The chains disagree: ") + (is_nested() ? "nested R-hat" : "R-hat") +
            " should be below 1.01, but is not for " +
            name(failing, [&](const Entry& e) { return " (" + fixed(rhat(e), 3) + ")"; }) + ". " +
@@ -224,10 +225,13 @@ class Judge {
     constexpr double kSmallestShift = 0.5;
     const double chance = std::sqrt(2 * std::log(2.0 * static_cast<double>(entries_.size())) /
                                     static_cast<double>(count));
-    const auto clusters = offenders([&](const Entry& e) {
-      const double shift = std::fabs(e[diagnostics::kMarkedScore]);
-      return e.variable == &lp_ ? 0 : shift - std::max(kSmallestShift, chance);
-    });
+    const auto shift = [&](const Entry& e) {
+      return e.variable == &lp_ ? 0 : or_else(std::fabs(e[diagnostics::kMarkedScore]), 0);
+    };
+    // Parameters that merely follow the culprit shift far less than it does.
+    const double largest = shift(std::ranges::max(entries_, {}, shift));
+    const double limit = std::max({kSmallestShift, chance, largest / 2});
+    const auto clusters = offenders([&](const Entry& e) { return shift(e) - limit; });
     const auto detail = [](const Entry& e) {
       return std::string(e[diagnostics::kMarkedScore] < 0 ? " is low" : " is high");
     };

@@ -65,7 +65,7 @@ enum Series : int { kRaw, kRanks, kFoldedRanks, kLowerTail, kUpperTail, kSeriesC
 /// The quantiles that the kernels themselves use.
 enum Landmark : int { kMin, kQ2_5, kQ5, kQ25, kMedian, kQ75, kQ95, kQ97_5, kMax, kLandmarkCount };
 
-/// What can be wrong with one chain of one variable, as bits.
+/// What can be wrong with one chain of one variable, as bits, the gravest first.
 enum Fault : uint8_t { kNotFinite = 1, kStuck = 2, kApart = 4 };
 
 /// The columns of the resulting table. Requested quantiles follow them.
@@ -172,7 +172,8 @@ BG_HOST_DEVICE double sample_variance(double sum, double sum_of_squares, int64_t
   return (deviations < 0 ? 0 : deviations) / static_cast<double>(count - 1);
 }
 
-/// How many of the first `count` indices a sum covers: a term may have a `limit` of its own.
+/// How many of the first `count` indices a sum covers: a term may have a `limit` of its own,
+/// which must not grow with k.
 template <class Term>
 BG_HOST_DEVICE int64_t term_count(const Term& term, int64_t count, int64_t v, int k) {
   if constexpr (requires { term.limit(v, k); }) {

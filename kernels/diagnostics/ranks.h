@@ -1,4 +1,6 @@
 #pragma once
+#include <algorithm>
+
 #include "kernels/diagnostics/chunk.h"
 #include "kernels/diagnostics/normal_score.h"
 
@@ -59,7 +61,7 @@ BG_HOST_DEVICE int64_t bisect(int64_t low, int64_t high, const Predicate& holds)
 template <class First, class Second>
 BG_HOST_DEVICE int64_t merge_path(const First& first, int64_t first_size, const Second& second,
                                   int64_t second_size, int64_t k) {
-  return bisect(k > second_size ? k - second_size : 0, k < first_size ? k : first_size,
+  return bisect(std::max<int64_t>(k - second_size, 0), std::min(k, first_size),
                 [&](int64_t i) { return first(i) <= second(k - 1 - i); });
 }
 
@@ -135,8 +137,44 @@ struct WriteQuantile {
   }
 };
 
-/// Sorts the distances from the centre by merging the draws below it, read backwards, with those
-/// above. Each call writes one run of the result. Grid: variable, run.
+/// Visits sorted draws in order of distance from their centre, by merging those below it, read
+/// backwards, with those above.
+class OutwardCursor {
+ public:
+  /// Starts after the `skipped` nearest.
+  BG_HOST_DEVICE OutwardCursor(const double* sorted, int64_t count, const Scalars& s,
+                               int64_t skipped)
+      : sorted_(sorted), count_(count), centre_(s.centre) {
+    const int64_t below = s.below_centre;
+    const int64_t taken =
+        merge_path([&](int64_t j) { return s.centre - sorted[below - 1 - j]; }, below,
+                   [&](int64_t j) { return sorted[below + j] - s.centre; }, count - below, skipped);
+    left_ = below - 1 - taken;
+    right_ = below + skipped - taken;
+  }
+
+  BG_HOST_DEVICE int64_t next() {
+    // An integer rather than a branch, which a CPU would mispredict half the time.
+    int64_t from_left = left_ >= 0 ? 1 : 0;
+    if (left_ >= 0 && right_ < count_) {
+      from_left = centre_ - sorted_[left_] <= sorted_[right_] - centre_ ? 1 : 0;
+    }
+    const int64_t index = right_ + (-from_left & (left_ - right_));
+    left_ -= from_left;
+    right_ += 1 - from_left;
+    return index;
+  }
+
+ private:
+  const double* sorted_;
+  int64_t count_;
+  double centre_;
+  int64_t left_ = 0;
+  int64_t right_ = 0;
+};
+
+/// Sorts the distances from the centre. Each call writes one run of them, of even length like the
+/// whole. Grid: variable, run.
 struct Fold {
   Chunk c;
   int64_t run_length;
@@ -145,41 +183,33 @@ struct Fold {
     const int64_t offset = v * c.layout.total;
     const int64_t count = c.layout.split;
     const double* sorted = c.sorted + offset;
+    const int32_t* order = c.order + offset;
+    double* folded = c.folded + offset;
+    int32_t* folded_order = c.folded_order + offset;
     const double centre = c.scalars[v].centre;
-    const int64_t below = c.scalars[v].below_centre;
+    const auto write = [&](int64_t k, int64_t source) {
+      folded[k] = std::fabs(sorted[source] - centre);
+      folded_order[k] = order[source];
+    };
+    // Each step of a merge waits for the last, so two side by side take no longer than one.
     const int64_t begin = run * run_length;
-    const int64_t end = begin + run_length < count ? begin + run_length : count;
-
-    const int64_t taken =
-        merge_path([&](int64_t j) { return centre - sorted[below - 1 - j]; }, below,
-                   [&](int64_t j) { return sorted[below + j] - centre; }, count - below, begin);
-    int64_t left = below - 1 - taken;
-    int64_t right = below + begin - taken;
-    for (int64_t k = begin; k < end; ++k) {
-      // An integer rather than a branch, which a CPU would mispredict half the time.
-      int64_t from_left = left >= 0 ? 1 : 0;
-      if (left >= 0 && right < count) from_left = centre - sorted[left] <= sorted[right] - centre;
-      const int64_t source = right + (-from_left & (left - right));
-      c.folded[offset + k] = std::fabs(sorted[source] - centre);
-      c.folded_order[offset + k] = c.order[offset + source];
-      left -= from_left;
-      right += 1 - from_left;
+    const int64_t half = std::min(run_length, count - begin) / 2;
+    OutwardCursor first(sorted, count, c.scalars[v], begin);
+    OutwardCursor second(sorted, count, c.scalars[v], begin + half);
+    for (int64_t k = begin; k < begin + half; ++k) {
+      write(k, first.next());
+      write(k + half, second.next());
     }
   }
 };
 
-/// How many of the next `room` entries in a direction (1 or -1) equal `*entry`. Gallops, so that
-/// the usual answer, 0, costs one comparison.
+/// How many of the next `room` entries in a direction (1 or -1) equal `*entry`. Gallops, since
+/// most ties are short.
 BG_HOST_DEVICE int64_t count_ties(const double* entry, int64_t direction, int64_t room) {
   int64_t reach = 1;
   while (reach <= room && entry[direction * reach] == *entry) reach *= 2;
   const auto is_tie = [&](int64_t distance) { return entry[direction * distance] == *entry; };
   return bisect(reach / 2 + 1, reach <= room ? reach : room + 1, is_tie) - 1;
-}
-
-/// Twice the 0-based rank of `sorted[i]`, ties sharing their mean rank.
-BG_HOST_DEVICE int64_t twice_rank(const double* sorted, int64_t count, int64_t i) {
-  return 2 * i - count_ties(sorted + i, -1, i) + count_ties(sorted + i, 1, count - 1 - i);
 }
 
 /// The scores are symmetric. Grid: 1, split / 2.
@@ -193,18 +223,34 @@ struct TabulateScores {
   }
 };
 
-/// Makes the series the normal scores of the ranks in `sorted`. Grid: variable, split.
+/// Makes the series the normal scores of the ranks in `sorted`, ties sharing their mean rank. Each
+/// call scores one run of them. Grid: variable, run.
 struct ScatterScores {
   Chunk c;
   const double* sorted;
   const int32_t* order;
+  int64_t run_length;
 
-  BG_HOST_DEVICE void operator()(int64_t v, int64_t i, int64_t /*column*/) const {
+  BG_HOST_DEVICE void operator()(int64_t v, int64_t run, int64_t /*column*/) const {
     const int64_t offset = v * c.layout.total;
-    const int64_t twice = twice_rank(sorted + offset, c.layout.split, i);
-    c.series[offset + order[offset + i]] =
-        (twice & 1) == 0 ? c.scores[twice >> 1]
-                         : normal_score(0.5 * static_cast<double>(twice) + 1, c.layout.split);
+    const int64_t count = c.layout.split;
+    const double* keys = sorted + offset;
+    const int32_t* origins = order + offset;
+    const double* scores = c.scores;
+    double* series = c.series + offset;
+    int64_t i = run * run_length;
+    const int64_t end = std::min(i + run_length, count);
+    for (int64_t first = i - count_ties(keys + i, -1, i); i < end; first = i) {
+      if (first == i) {
+        for (; i + 1 < end && keys[i] < keys[i + 1]; ++i) series[origins[i]] = scores[i];
+        first = i;
+      }
+      const int64_t last = i + count_ties(keys + i, 1, count - 1 - i);
+      const double score = (last - first) % 2 == 0
+                               ? scores[(first + last) / 2]
+                               : normal_score(0.5 * static_cast<double>(first + last) + 1, count);
+      for (; i <= last && i < end; ++i) series[origins[i]] = score;
+    }
   }
 };
 

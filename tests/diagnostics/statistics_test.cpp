@@ -9,7 +9,7 @@
 #include <nlohmann/json.hpp>
 
 #include "csrc/support/parallel.h"
-#include "kernels/diagnostics/ranks.h"
+#include "kernels/diagnostics/chunk.h"
 #include "tests/diagnostics/fixtures.h"
 
 namespace bayesgpu::test {
@@ -169,11 +169,10 @@ TEST_P(Statistics, InfinitiesHaveRanksButNoMoments) {
   EXPECT_EQ(number(quantiles(draws, {1})), kInfinity);
 }
 
-TEST(Ranks, TiesShareTheirMean) {
-  const double sorted[] = {5, 5, 5, 7};
-  for (int i = 0; i < 4; ++i) {
-    EXPECT_EQ(diagnostics::twice_rank(sorted, 4, i) / 2.0 + 1, i < 3 ? 2 : 4);
-  }
+TEST_P(Statistics, TiesShareTheirMeanRank) {
+  // Ranks (2, 2, 4, 2) give the scores (a, a) and (b, a), whose R-hat is 1 whatever a and b are.
+  // Ranks (1, 2, 4, 3) would give 1.93.
+  EXPECT_NEAR(number(rhat(at::tensor({5, 5, 7, 5}).view({1, 4}).to(device()))), 1, 1e-14);
 }
 
 TEST_P(Statistics, CoinFlipsHaveAnRhatNearOne) {
