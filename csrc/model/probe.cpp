@@ -2,6 +2,7 @@
 
 #include <ATen/TensorOperators.h>
 
+#include <cmath>
 #include <stdexcept>
 #include <utility>
 
@@ -10,6 +11,22 @@
 #include "csrc/scope/operands.h"
 
 namespace bayesgpu {
+namespace {
+
+// Whether a call turns NaN into an ordinary integer or truth value, and so hides it.
+bool hides_nan(const c10::FunctionSchema& schema, std::span<const c10::IValue> arguments) {
+  if (schema.name() == "aten::_to_copy") {
+    return arguments[1].isInt() && !at::isFloatingType(arguments[1].toScalarType());
+  }
+  static const std::set<std::string> comparisons = {"aten::lt", "aten::le", "aten::gt",
+                                                    "aten::ge", "aten::eq", "aten::ne"};
+  if (!comparisons.contains(schema.name())) return false;
+  // isfinite and isinf compare a tensor with itself and with infinity.
+  const c10::IValue& other = arguments[1];
+  return !other.isSameIdentity(arguments[0]) && !(other.isDouble() && std::isinf(other.toDouble()));
+}
+
+}  // namespace
 
 Probe::Probe(const Data& data) : data_(data) {
   for (const std::string& name : data.names()) {
@@ -50,6 +67,10 @@ std::optional<std::string> Probe::missing_source(const at::Tensor& tensor) {
     }
   }
   return std::nullopt;
+}
+
+void Probe::check_complete(const at::Tensor& tensor) {
+  if (const auto message = missing_source(tensor)) throw std::invalid_argument(*message);
 }
 
 void Probe::on_call(const c10::OperatorHandle& op, std::vector<c10::IValue>& stack,
@@ -93,14 +114,11 @@ void Probe::on_call(const c10::OperatorHandle& op, std::vector<c10::IValue>& sta
 
 void Probe::note_operands(const c10::FunctionSchema& schema, Arguments arguments,
                           const Origin& sources) {
-  const bool to_integer = schema.name() == "aten::_to_copy" && arguments[1].isInt() &&
-                          !at::isFloatingType(arguments[1].toScalarType());
+  const bool refuse_nan = !checking_site_ && hides_nan(schema, arguments);
   for (size_t i = 0; i < arguments.size(); ++i) {
     for_each_tensor(arguments[i], [&](const at::Tensor& tensor) {
       Origin& operand = origin(tensor);
-      if (to_integer) {
-        if (const auto message = missing_source(tensor)) throw std::invalid_argument(*message);
-      }
+      if (refuse_nan) check_complete(tensor);
       if (sources.varies && !missing_predictor_) missing_predictor_ = missing_source(tensor);
       if (!is_written(schema.arguments()[i])) {
         operand.read |= sources.varies;
@@ -154,6 +172,7 @@ void Probe::check_index(const at::Tensor& index, int64_t size) {
                                   ? "An index"
                                   : "An index from column \"" + *source.columns.begin() + '"';
   if (index.is_floating_point()) {
+    check_complete(index);
     throw std::invalid_argument(subject +
                                 " holds floating-point numbers. Convert it with .to(at::kLong).");
   }

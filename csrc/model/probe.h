@@ -12,7 +12,8 @@
 namespace bayesgpu {
 
 /// Watches one run of a model, to learn what each tensor is computed from and to catch mistakes
-/// that ATen would let pass: a bad index, a write into a parameter, NaN used as an integer.
+/// that ATen would let pass: a bad index, a write into a parameter, a NaN that is compared or
+/// rounded.
 class Probe : public CallObserver {
  public:
   explicit Probe(const Data& data);
@@ -20,6 +21,8 @@ class Probe : public CallObserver {
   void on_call(const c10::OperatorHandle& op, std::vector<c10::IValue>& stack,
                c10::function_ref<void()> run) override;
 
+  /// While set, calls may compare missing values, as the checks of a site do.
+  void set_checking_site(bool checking) { checking_site_ = checking; }
   void mark_parameter(const at::Tensor& tensor);
   /// Whether tensor operations lead from a parameter to `tensor`.
   bool varies(const at::Tensor& tensor) const;
@@ -49,6 +52,7 @@ class Probe : public CallObserver {
   };
 
   Origin& origin(const at::Tensor& tensor);
+  void check_complete(const at::Tensor& tensor);
   void note_operands(const c10::FunctionSchema& schema, Arguments arguments, const Origin& sources);
   void check_indices(const c10::FunctionSchema& schema, Arguments arguments);
   void check_index(const at::Tensor& index, int64_t size);
@@ -58,6 +62,7 @@ class Probe : public CallObserver {
   std::unordered_map<const c10::StorageImpl*, Origin> origins_;
   /// The integer that the previous call read, since `x[index]` reads its index and then selects.
   at::Tensor integer_just_read_;
+  bool checking_site_ = false;
   bool branches_ = false;
   bool overwrites_ = false;
   std::optional<std::string> missing_predictor_;

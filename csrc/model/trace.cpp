@@ -62,18 +62,13 @@ void check_observations(const Site& site, const Distribution& distribution,
   if (!entry && site.fixed_support)
     entry = first_present(site, site.fixed_support->excludes(value));
   if (!entry) return;
-  fail(
-      site, "the value ", describe_entry(value, site.shape, *entry),
-      describe_place(site.shape, *entry), " is impossible under ", distribution.family().name,
-      ", which gives only finite ", distribution.support().integer ? "whole numbers" : "numbers",
-      [&] {
-        std::string range;
-        const auto& [lower, upper, integer] = distribution.support();
-        if (lower) range += " from " + describe_entry(lower->tensor(), site.shape, *entry);
-        if (upper) range += " up to " + describe_entry(upper->tensor(), site.shape, *entry);
-        return range;
-      }(),
-      ". Correct the data or choose another distribution.");
+  const auto [lower, upper, integer] = distribution.support();
+  std::string range = integer ? "whole numbers" : "finite numbers";
+  if (lower) range += " from " + describe_entry(lower->tensor(), site.shape, *entry);
+  if (upper) range += " up to " + describe_entry(upper->tensor(), site.shape, *entry);
+  fail(site, "the value ", describe_entry(value, site.shape, *entry),
+       describe_place(site.shape, *entry), " is impossible under ", distribution.family().name,
+       ", which gives only ", range, ". Correct the data or choose another distribution.");
 }
 
 class Tracer : public Context {
@@ -169,8 +164,10 @@ class Tracer : public Context {
     Site& site = declare(Site::Kind::kObserve, name, value.sizes());
     site.value_varies = probe_.varies(value);
     if (!site.value_varies) leave_out_missing(site, value);
+    probe_.set_checking_site(true);
     check_distribution(site, distribution);
     if (!site.value_varies) check_observations(site, distribution, value);
+    probe_.set_checking_site(false);
     if (branches()) site.fixed_support.reset();
   }
 

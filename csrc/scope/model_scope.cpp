@@ -76,6 +76,11 @@ bool computes_in_float32(const c10::OperatorHandle& op, Arguments arguments) {
   };
   if (op.schema().is_mutable() || any_tensor(arguments, sets_type)) return false;
 
+  // Indexing keeps the type, and an observer should see a bad index before ATen does.
+  if (op.schema().argumentIndexWithName("index") || op.schema().argumentIndexWithName("indices")) {
+    return false;
+  }
+
   Stack trial(arguments.begin(), arguments.end());
   {
     const auto bypass = bypass_scope();
@@ -263,7 +268,7 @@ void ModelScope::adopt_results(Arguments results) {
     replace_tensors(
         result,
         [](const at::Tensor& tensor) {
-          const at::Tensor& plain = unbatched(tensor);
+          const at::Tensor plain = unbatched(tensor);
           return plain.requires_grad() && plain.has_storage() && plain.storage().use_count() > 1;
         },
         [](const at::Tensor& tensor) { return tensor.clone(); });

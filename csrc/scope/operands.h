@@ -55,7 +55,7 @@ void replace_tensors(c10::IValue& value, const Predicate& wanted, const Replace&
     replace_tensors(entry, wanted, replace);
     list.push_back(std::move(entry));
   }
-  value = std::move(list);
+  value = list;
 }
 
 /// Whether the tensor stands for a plain number, such as the 2 in Python's `x * 2`.

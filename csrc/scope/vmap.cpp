@@ -45,7 +45,7 @@ Tensors vmap(c10::function_ref<Tensors(const Tensors&)> function, const Tensors&
   return results;
 }
 
-const at::Tensor& unbatched(const at::Tensor& tensor) {
+at::Tensor unbatched(const at::Tensor& tensor) {
   const auto* batched = functorch::maybeGetBatchedImpl(tensor);
   return batched == nullptr ? tensor : unbatched(batched->value());
 }

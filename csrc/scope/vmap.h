@@ -18,6 +18,6 @@ inline bool is_batched(const at::Tensor& tensor) {
 }
 
 /// The tensor that holds all slices of a batched tensor; any other tensor itself.
-const at::Tensor& unbatched(const at::Tensor& tensor);
+at::Tensor unbatched(const at::Tensor& tensor);
 
 }  // namespace bayesgpu

@@ -5,6 +5,8 @@
 
 #include <cmath>
 #include <limits>
+#include <map>
+#include <numbers>
 #include <utility>
 
 #include "csrc/model/transform.h"
@@ -68,7 +70,7 @@ const std::vector<Case> kOrdinary = {
     {make<Bernoulli, 1>, 0, {0.3}, -0.35667494393873234},
     {make<BernoulliLogit, 1>, 0, {1.3}, -1.5410084538329922},
     {make<BernoulliLogit, 1>, 1, {-2}, -2.1269280110429727},
-    {make<BernoulliLogit, 1>, 1, {0}, -0.6931471805599453},
+    {make<BernoulliLogit, 1>, 1, {0}, -std::numbers::ln2},
     {make<Binomial, 2>, 3, {8, 0.6}, -2.088578839933598},
     {make<BinomialLogit, 2>, 3, {8, -0.4}, -1.2787703284644718},
     {make<BinomialLogit, 2>, 3, {8, 0}, -1.5198257537444133},
@@ -113,7 +115,7 @@ TEST(DistributionTest, IsExactAtTheEdges) {
       {make<BernoulliLogit, 1>, 1, {30}, -9.3576229688397368e-14, 9.357622968839299e-14},
       {make<BernoulliLogit, 1>, 0, {-30}, -9.3576229688397368e-14, -9.357622968839299e-14},
       {make<Beta, 2>, 0, {1, 4}, 1.3862943611198906, 0.25},
-      {make<Gamma, 2>, 0, {1, 2}, std::log(2.0), 0.5},
+      {make<Gamma, 2>, 0, {1, 2}, std::numbers::ln2, 0.5},
   };
   for (const Case& c : cases) {
     const auto [value, gradient] = c.at(c.point());

@@ -65,6 +65,7 @@ TEST(MistakeTest, Indices) {
   expect_mistake(too_large, BODY(b.gather(0, d["one_based"])));
   expect_mistake(too_large, BODY(b.expand({5, 3}).index({at::indexing::Slice(), d["one_based"]})));
   expect_mistake(negative, BODY(b.index({d["negative"]})));
+  expect_mistake(too_large, BODY(d["negative"].index({d["one_based"]})));
   expect_mistake(negative, BODY(b.take(d["negative"])));
   expect_mistake(negative, BODY(b[d["negative"][1]]));
   expect_mistake({"\"y\"", "kLong"}, BODY(b.index({d["y"]})));
@@ -89,7 +90,12 @@ TEST(MistakeTest, MissingPredictors) {
   expect_mistake(named, BODY(m.observe("y", Normal(b * (d["gappy"] - d["gappy"].mean()), 1))));
   expect_mistake(named, BODY(m.observe("gappy", Normal(b * d["gappy"], 1))));
   expect_mistake(named, BODY(m.observe("y", Normal(b, d["gappy"]))));
+  expect_mistake(named, BODY(m.sample("c", Normal(0, d["gappy"]))));
   expect_mistake(named, BODY(b.index({d["gappy"].to(at::kLong)})));
+  expect_mistake(named, BODY(b.index({d["gappy"]})));
+  expect_mistake(named, BODY(m.observe("y", Normal(b * (d["gappy"] > 1), 1))));
+  EXPECT_NO_THROW(posterior_of(BODY(m.observe("gappy", BinomialLogit(d["gappy"], b)))));
+  EXPECT_NO_THROW(posterior_of(BODY(m.factor("f", b * d["gappy"].isfinite()))));
   EXPECT_NO_THROW(posterior_of(BODY(m.factor("f", at::where(d["gappy"].isnan(), b, d["gappy"])))));
 }
 

@@ -1,14 +1,6 @@
 #include "csrc/model/posterior.h"
 
-#include <ATen/ops/eye.h>
-#include <ATen/ops/linalg_cholesky.h>
-#include <ATen/ops/linspace.h>
-#include <ATen/ops/ones.h>
-#include <ATen/ops/stack.h>
-#include <ATen/ops/tensor.h>
-#include <ATen/ops/where.h>
-#include <ATen/ops/zeros.h>
-#include <bayesgpu/read_data.h>
+#include <bayesgpu/bayesgpu.h>
 #include <c10/core/InferenceMode.h>
 #include <gmock/gmock.h>
 
@@ -16,6 +8,8 @@
 #include <numbers>
 
 #include "csrc/engine/engine.h"
+#include "csrc/scope/constant_cache.h"
+#include "kernels/platform.h"
 #include "tests/support/devices.h"
 
 namespace bayesgpu {
@@ -52,16 +46,31 @@ class PosteriorTest : public test::OnDevice {
     std::vector<double> gradient;
   };
 
-  // From the autograd engine, with as many chains as most of these models have rows.
-  static Result evaluate(const Posterior& posterior, const std::vector<double>& position) {
-    const at::Tensor positions = at::tensor(position).to(device()).unsqueeze(1).repeat({1, 3});
-    const at::Tensor values = positions.new_empty({3});
+  static Result evaluate(Engine& engine, const std::vector<double>& position) {
+    const at::Tensor positions =
+        at::tensor(position).to(device()).unsqueeze(1).repeat({1, kTileLanes});
+    const at::Tensor values = positions.new_empty({kTileLanes});
     const at::Tensor gradients = positions.new_empty(positions.sizes());
-    make_autograd_engine(posterior.log_density(), {device(), 3})
-        ->evaluate(positions, values, gradients);
-    const at::Tensor last = gradients.select(1, 2).cpu().contiguous();
-    return {values[2].item<double>(),
+    engine.evaluate(positions, values, gradients);
+    const at::Tensor last = gradients.select(1, -1).cpu().contiguous();
+    return {values[-1].item<double>(),
             {last.data_ptr<double>(), last.data_ptr<double>() + last.numel()}};
+  }
+
+  // The autograd engine's result, which the compiled engine must share.
+  static Result evaluate(const Posterior& posterior, const std::vector<double>& position) {
+    const EngineSettings settings{device(), kTileLanes};
+    Result result = evaluate(*make_autograd_engine(posterior.log_density(), settings), position);
+    const Result compiled =
+        evaluate(*make_compiled_engine(posterior.log_density(), settings), position);
+    if (std::isfinite(result.value)) {
+      EXPECT_NEAR(compiled.value, result.value, 1e-13 * std::abs(result.value));
+      EXPECT_THAT(compiled.gradient,
+                  testing::Pointwise(testing::DoubleNear(1e-11), result.gradient));
+    } else {
+      EXPECT_FALSE(std::isfinite(compiled.value));
+    }
+    return result;
   }
 
   static at::Tensor some_positions(int64_t count, int64_t dim) {
@@ -118,6 +127,34 @@ TEST_P(PosteriorTest, GivesARowWithNoExposureNoWeight) {
     const Result result = evaluate({model, data}, {0});
     EXPECT_NEAR(result.value, 3 * std::log(2) - 2 - std::log(6), 1e-14);
     EXPECT_NEAR(result.gradient[0], 1, 1e-14);
+  }
+}
+
+TEST_P(PosteriorTest, IsExactAtTheEdgesOfALikelihood) {
+  struct Edge {
+    std::function<Distribution(const at::Tensor&)> likelihood;
+    double observed, parameter, log_prob, gradient;
+  };
+  const auto binomial = [](const at::Tensor& p) { return Binomial(7, p); };
+  for (const Edge& edge :
+       std::vector<Edge>{{binomial, 7, 1, 0, 7},
+                         {binomial, 0, 0, 0, -7},
+                         {[](const at::Tensor& rate) { return Poisson(rate); }, 0, 0, 0, -1},
+                         {[](const at::Tensor& x) { return BinomialLogit(8, x); }, 3, 900,
+                          -4495.9746483092649, -5},
+                         {[](const at::Tensor& x) { return BernoulliLogit(x); }, 1, 30,
+                          -9.3576229688397368e-14, 9.357622968839299e-14}}) {
+    const auto model = [&](Context& m, const Data&) {
+      m.observe("y", edge.likelihood(m.sample("x", Flat())), edge.observed);
+    };
+    const LogDensity density = Posterior(model, {}).log_density();
+    const EngineSettings settings{device(), kTileLanes};
+    for (const auto& engine :
+         {make_autograd_engine(density, settings), make_compiled_engine(density, settings)}) {
+      const auto [value, gradient] = evaluate(*engine, {edge.parameter});
+      EXPECT_NEAR(value, edge.log_prob, 1e-14 * std::abs(edge.log_prob)) << engine->name();
+      EXPECT_NEAR(gradient[0], edge.gradient, 1e-14 * std::abs(edge.gradient)) << engine->name();
+    }
   }
 }
 
@@ -211,7 +248,8 @@ TEST_P(PosteriorTest, FollowsEveryBranchOfAModel) {
   const at::Tensor values =
       posterior.constrain(at::tensor({-1.0, 0.0, 1.0, 0.0}).view({2, 2}).to(device()));
   EXPECT_TRUE(posterior.derive("twice", values).cpu().equal(at::tensor({1.0, 10.0})));
-  EXPECT_NEAR(evaluate(posterior, {1, 0}).value, normal(1, 0, 1) + std::log(0.25), 1e-14);
+  const auto engine = make_autograd_engine(posterior.log_density(), {device(), kTileLanes});
+  EXPECT_NEAR(evaluate(*engine, {1, 0}).value, normal(1, 0, 1) + std::log(0.25), 1e-14);
 }
 
 TEST_P(PosteriorTest, DerivesLargeModelsInChunks) {
@@ -270,6 +308,24 @@ TEST_P(PosteriorTest, TakesAFamilyOfTheUsersOwn) {
       [&](Context& m, const Data&) { m.sample("r", {rayleigh, {m.sample("s", Flat())}}); }, {});
   EXPECT_NEAR(evaluate(posterior, {2, 0}).value, std::log(0.25) - 0.125, 1e-15);
   EXPECT_FALSE(std::isfinite(evaluate(posterior, {-2, 0}).value));
+}
+
+// The meta device holds no values, so a host read would throw. It has only some operators.
+TEST(SiteTest, RunsOnAnotherDeviceWithoutFurtherTransfers) {
+  const auto model = [](Context& m, const Data& data) {
+    const at::Tensor sd = m.sample("sd", Gamma(2, 1));
+    const at::Tensor mean = m.sample("mean", Flat(sd));
+    m.observe("y", Cauchy(mean * data["density"], sd), data["propsurv"].log());
+  };
+  const Posterior posterior(model, read_data("examples/data/reedfrogs.csv"));
+  const at::Tensor positions =
+      at::ones({8, posterior.dim()}, at::device(at::kMeta).dtype(at::kDouble));
+  ConstantCache constants;
+  differentiate_batch(posterior.log_density(), positions, &constants);
+  EXPECT_GT(constants.copies_made(), 0);
+  EXPECT_TRUE(
+      differentiate_batch(posterior.log_density(), positions, &constants).gradient.is_meta());
+  EXPECT_EQ(constants.copies_made(), 0);
 }
 
 TEST(SiteTest, TakesShapesAndLabelsInEveryForm) {
