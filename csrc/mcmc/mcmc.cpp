@@ -29,12 +29,7 @@ Fit fit_with(EngineFactory make_engine, const Posterior& posterior, const Settin
   }
   Progress progress(options.progress ? stderr : nullptr);
   Run run(posterior, std::move(engine), settings, options.init, progress, std::move(info));
-  if (settings.draws) {
-    run.draw(*settings.draws);
-  } else {
-    run.draw_until_mixed();
-  }
-  return run.fit();
+  return run.sample();
 }
 
 Fit fit_with_best_engine(const Posterior& posterior, const Settings& settings,

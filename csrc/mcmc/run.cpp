@@ -17,17 +17,24 @@ namespace {
 /// R-hat and ESS pass biased draws of a funnel, and no rate of divergences tells those from good
 /// ones. So any divergence is met with a step size tuned to this acceptance rate.
 constexpr double kCautiousAccept = 0.95;
-constexpr int64_t kFirstCheck = 50;
 constexpr int64_t kCheckedPositions = 3;
 /// Bounds the memory of a window's positions, and of the model's work on them.
 constexpr int64_t kEntriesPerWindow = int64_t{1} << 25;
 
-/// How many times more draws the verdict seems to need. At stationarity the ESS grows in step with
-/// them, and the excess of R-hat's square over 1 shrinks so.
-double shortfall(const Assessment& assessment, double target_ess) {
-  const double ess = std::min(assessment.min_ess_bulk, assessment.min_ess_tail);
-  return std::max(target_ess / ess,
-                  (assessment.max_rhat * assessment.max_rhat - 1) / (1.01 * 1.01 - 1));
+// How many times more draws each test seems to need. At stationarity the ESS grows in step with
+// them, and the excess of R-hat's square over 1 shrinks so.
+
+double ess_shortfall(const Assessment& assessment, double target_ess) {
+  return target_ess / std::min(assessment.min_ess_bulk, assessment.min_ess_tail);
+}
+
+double rhat_shortfall(const Assessment& assessment) {
+  return (assessment.max_rhat * assessment.max_rhat - 1) / (1.01 * 1.01 - 1);
+}
+
+/// The first look at the draws: enough of them to forecast how many are needed.
+int64_t pilot_draws(const Settings& settings) {
+  return std::max<int64_t>(kFewestDraws, std::min(settings.target_ess, 2000.0) / settings.chains);
 }
 
 at::Tensor join(std::vector<at::Tensor>& pieces, int64_t axis) {
@@ -94,7 +101,7 @@ void Run::draw(int64_t total) {
   const int64_t longest = std::max<int64_t>(10, kEntriesPerWindow / settings_.chains / width);
   while (draws_ < total) {
     // While a divergence could still discard the draws, look for one ever less often.
-    const int64_t cautious = may_retune() ? std::max(kFirstCheck, draws_) : total;
+    const int64_t cautious = may_retune() ? std::max(pilot_draws(settings_), 4 * draws_) : total;
     const int64_t left = total - draws_;
     progress_.begin("sampling", total, draws_);
     draw_window(std::min(longest, left < 2 * cautious ? left : cautious));
@@ -105,14 +112,19 @@ void Run::draw_until_mixed() {
   // From here on a poor R-hat is no accident of short chains.
   constexpr int64_t kFewestToGiveUp = 400;
   const int64_t cap = settings_.max_draws;
-  double wanted = std::max<double>(kFirstCheck, settings_.target_ess / settings_.chains);
+  double wanted = pilot_draws(settings_);
   while (true) {
     draw(std::min<double>(std::ceil(wanted), cap));
     const Assessment& assessment = assess_draws();
     if (assessment.mixed) return;
-    const double factor = shortfall(assessment, settings_.target_ess);
-    if (draws_ == cap || (draws_ >= kFewestToGiveUp && draws_ * factor > 2 * cap)) break;
-    wanted = draws_ * std::clamp(1.15 * factor, 1.3, 4.0);
+    const double for_ess = ess_shortfall(assessment, settings_.target_ess);
+    const double for_rhat = rhat_shortfall(assessment);
+    const double needed = draws_ * std::max(for_ess, for_rhat);
+    if (draws_ == cap || (draws_ >= kFewestToGiveUp && needed > 2 * cap)) break;
+    // A check costs about half as much as its draws, so aim a little beyond the forecast. That from
+    // R-hat is the noisier.
+    wanted =
+        draws_ * std::max(std::clamp(1.15 * for_ess, 1.3, 12.0), std::min(1.15 * for_rhat, 4.0));
   }
   state_.info.notices.push_back(c10::str(
       "Sampling stopped at ", std::to_string(draws_), " draws a chain, ",
@@ -131,6 +143,15 @@ Fit Run::fit() {
   state_.info.gradients = chains_->gradients();
   seconds.total = seconds.compile + seconds.warmup + seconds.sampling;
   return Fit(state_, assessment);
+}
+
+Fit Run::sample() {
+  if (settings_.draws) {
+    draw(*settings_.draws);
+  } else {
+    draw_until_mixed();
+  }
+  return fit();
 }
 
 bool Run::may_retune() const {

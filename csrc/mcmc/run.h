@@ -49,14 +49,16 @@ class Run {
   /// Draws until each chain has `total`. The first divergence discards all draws, which are then
   /// made again with a smaller step size.
   void draw(int64_t total);
-  /// Draws until the chains have mixed, or cannot be expected to within `max_draws`.
-  void draw_until_mixed();
 
   /// Checks the engine once more, and returns all draws so far. Its total time is that of the
   /// phases.
   Fit fit();
+  /// Draws as many as the settings ask for, and returns the fit.
+  Fit sample();
 
  private:
+  /// Or until they cannot be expected to within `max_draws`.
+  void draw_until_mixed();
   bool may_retune() const;
   void draw_window(int64_t draws);
   const Assessment& assess_draws();

@@ -70,7 +70,6 @@ std::string gigabytes(double bytes) {
 
 /// Refuses a run that cannot fit, and returns how many draws of each chain can.
 int64_t check_memory(const Settings& settings, const ModelSize& model) {
-  constexpr int64_t kFewestDraws = 50;
   const double available = device_memory(settings.device);
   const double fixed = Chains::memory(settings.chains, model.dim, settings.max_depth);
   const double warmup = warmup_memory(settings, model.dim);

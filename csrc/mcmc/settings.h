@@ -10,6 +10,9 @@
 
 namespace bayesgpu::sampling {
 
+/// A run that sets its own length keeps at least this many draws of each chain.
+constexpr int64_t kFewestDraws = 50;
+
 /// Throws std::invalid_argument, naming the option, for one that is wrong whatever the model.
 void validate(const Options& options);
 

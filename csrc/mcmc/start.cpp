@@ -30,6 +30,13 @@ void draw_position(const Settings& settings, int64_t chain, int attempt,
   }
 }
 
+at::Tensor with_init(const Posterior& posterior, const at::Tensor& positions,
+                     const InitialValues& init) try {
+  return init.empty() ? positions : posterior.with_values(positions, init);
+} catch (const std::invalid_argument& error) {
+  throw std::invalid_argument(std::string("option init: ") + error.what());
+}
+
 /// Evaluates `start.positions`, and returns the chains at which anything is not finite.
 std::vector<int64_t> evaluate(Engine& engine, Start& start) {
   const int64_t chains = start.positions.size(0);
@@ -81,8 +88,7 @@ Start find_start(const Posterior& posterior, Engine& engine, const Settings& set
   Start start{};
   for (int attempt = 0; attempt < kMostAttempts && !failed.empty(); ++attempt) {
     for (const int64_t chain : failed) draw_position(settings, chain, attempt, random);
-    start.positions =
-        (init.empty() ? random : posterior.with_values(random, init)).to(settings.device);
+    start.positions = with_init(posterior, random, init).to(settings.device);
     failed = evaluate(engine, start);
   }
 

@@ -104,7 +104,8 @@ class Warmup {
                        Keep::kPositionsAndGradients);
   }
 
-  /// Chains start far apart, where no one metric suits them all, so at first each has its own.
+  /// Chains start far apart, where no one metric suits them all, so each has its own until all have
+  /// arrived.
   void adapt_alone(const at::Tensor& gradients, int64_t windows) {
     if (settings_.metric) return;
     chains_.set_metric(Metric::diagonal(guess_scales(gradients)));
@@ -112,17 +113,21 @@ class Warmup {
       const Trace trace = run_window(kSoloLength, kSoloDepth);
       const ThreadLimit same_bits(1);
       const at::Tensor scales = fit_scales(centre(trace.points), chains_.metric().scales);
-      const bool last = window == windows;
-      chains_.set_metric(Metric::diagonal(last ? std::get<0>(scales.median(0)) : scales));
-      if (last) refit(trace);
+      if (window > 1 || window == windows) health_ = check_health(trace);
+      const bool arrived = health_.level && health_.unhealthy.empty();
+      if (arrived || window == windows) {
+        chains_.set_metric(Metric::diagonal(std::get<0>(scales.median(0))));
+        refit(trace);
+        search_ = true;
+        return;
+      }
+      chains_.set_metric(Metric::diagonal(scales));
       search_ = true;
     }
   }
 
-  /// Fits the shared metric to a window. Returns whether the window was calm.
+  /// Fits the shared metric to the window that `health_` is of. Returns whether it was calm.
   bool refit(const Trace& trace) {
-    const ThreadLimit same_bits(1);
-    health_ = check_health(trace);
     if (health_.healthy.empty()) {
       search_ = true;
       return false;
@@ -155,6 +160,8 @@ class Warmup {
   bool run_pooled_window(int64_t length, bool force_restarts = false) {
     const Trace trace =
         run_window(length, health_.unhealthy.empty() ? settings_.max_depth : kUnhealthyDepth);
+    const ThreadLimit same_bits(1);
+    health_ = check_health(trace);
     const bool calm = refit(trace);
     if (health_.unhealthy.empty()) return calm;
     if ((calm || force_restarts) && !health_.healthy.empty()) {
