@@ -3,6 +3,7 @@
 #include <c10/util/accumulate.h>
 
 #include <algorithm>
+#include <cmath>
 #include <stdexcept>
 
 #include "csrc/diagnostics/statistics.h"
@@ -93,7 +94,7 @@ at::Tensor mcse_mean(const at::Tensor& draws) {
 at::Tensor quantiles(const at::Tensor& draws, const std::vector<double>& probabilities) {
   check_draws("quantiles", draws);
   for (const double probability : probabilities) {
-    if (!(probability >= 0 && probability <= 1)) {
+    if (std::isnan(probability) || probability < 0 || probability > 1) {
       refuse("quantiles", "probabilities must lie between 0 and 1, but got ", probability,
              ". Write 5% as 0.05.");
     }

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <array>
-#include <limits>
+#include <cmath>
 #include <numeric>
 #include <utility>
 
@@ -36,7 +36,7 @@ void assign_buckets(const double* keys, int64_t count, int bits, uint32_t* bucke
     }
     const double last = (1 << bits) - 1;
     const double scale = last / (high - low);
-    if (!(scale > 0 && scale < std::numeric_limits<double>::infinity())) {
+    if (scale == 0 || !std::isfinite(scale)) {  // The range is infinite, or next to nothing.
       std::fill_n(buckets, count, 0);
       return;
     }

@@ -43,7 +43,7 @@ class Judge {
  public:
   Judge(const FitState& state, const Evidence& evidence)
       : state_(state), evidence_(evidence), draws_(state.values.size(1)) {
-    const double* row = evidence.table.const_data_ptr<double>();
+    const auto* row = evidence.table.const_data_ptr<double>();
     const auto add = [&](const Variable& variable) {
       for (int64_t i = 0, size = variable.size(); i < size; ++i, row += evidence.table.stride(0)) {
         entries_.push_back({&variable, i, row});
@@ -147,6 +147,7 @@ class Judge {
     const int64_t count = chains.numel();
     if (count == 0) return;
     std::vector<std::string> numbers;
+    numbers.reserve(kMaxNamedChains);
     for (int64_t i = 0; i < std::min(count, kMaxNamedChains); ++i) {
       numbers.push_back(std::to_string(chains.accessor<int64_t, 1>()[i]));
     }
