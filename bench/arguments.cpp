@@ -60,7 +60,8 @@ Arguments parse_arguments(int count, char** words) {
   };
   std::vector<option> table(flags.size() + 1);
   for (size_t i = 0; i < flags.size(); ++i) table[i] = {flags[i].name, flags[i].has_value};
-  for (int index = 0, code = 0; (code = getopt_long(count, words, "", table.data(), &index)) != -1;) {
+  for (int index = 0, code = 0;
+       (code = getopt_long(count, words, "", table.data(), &index)) != -1;) {
     if (code != 0) throw std::invalid_argument(kUsage);
     flags[index].apply();
   }
@@ -68,7 +69,8 @@ Arguments parse_arguments(int count, char** words) {
   if (optind == count) throw std::invalid_argument(kUsage);
   parsed.command = words[optind];
   parsed.names.assign(words + optind + 1, words + count);
-  if (parsed.names.empty() != (parsed.command == "diagnostics")) throw std::invalid_argument(kUsage);
+  if (parsed.names.empty() != (parsed.command == "diagnostics"))
+    throw std::invalid_argument(kUsage);
   return parsed;
 }
 

@@ -39,7 +39,8 @@ at::Device device_of(const Arguments& arguments) {
 }
 
 /// The one estimator by which we and our peers are scored, of `draws` as `[chain, draw, key]`.
-Json statistics(const at::Tensor& draws, const std::vector<std::string>& keys, int64_t superchains) {
+Json statistics(const at::Tensor& draws, const std::vector<std::string>& keys,
+                int64_t superchains) {
   const at::Tensor ess = bg::ess_bulk(draws).minimum(bg::ess_tail(draws));
   const at::Tensor rhat = superchains > 0 ? bg::nested_rhat(draws, superchains) : bg::rhat(draws);
   const at::Tensor pooled = draws.flatten(0, 1);
@@ -77,26 +78,25 @@ Json time_one_fit(const Problem& problem, const Arguments& arguments, uint64_t s
   const bg::Seconds& seconds = info.seconds;
   Json run = parameter_statistics(fit);
   if (!arguments.variables) run.erase("variables");
-  run.update(Json{
-      {"seconds_to_ess",
-       seconds.warmup + seconds.sampling * info.target_ess / run["min_ess"].get<double>()},
-      {"seconds",
-       {{"compile", seconds.compile},
-        {"warmup", seconds.warmup},
-        {"sampling", seconds.sampling},
-        {"total", seconds.total}}},
-      {"seed", seed},
-      {"device", info.device},
-      {"engine", info.engine},
-      {"metric", info.metric},
-      {"chains", fit.chain_count()},
-      {"warmup", info.warmup},
-      {"draws", fit.draw_count()},
-      {"gradients", info.gradients},
-      {"divergences", fit.stats().diverging.sum().item<int64_t>()},
-      {"converged", fit.converged()},
-      {"warnings", fit.warnings()},
-      {"notices", info.notices}});
+  run.update(Json{{"seconds_to_ess", seconds.warmup + seconds.sampling * info.target_ess /
+                                                          run["min_ess"].get<double>()},
+                  {"seconds",
+                   {{"compile", seconds.compile},
+                    {"warmup", seconds.warmup},
+                    {"sampling", seconds.sampling},
+                    {"total", seconds.total}}},
+                  {"seed", seed},
+                  {"device", info.device},
+                  {"engine", info.engine},
+                  {"metric", info.metric},
+                  {"chains", fit.chain_count()},
+                  {"warmup", info.warmup},
+                  {"draws", fit.draw_count()},
+                  {"gradients", info.gradients},
+                  {"divergences", fit.stats().diverging.sum().item<int64_t>()},
+                  {"converged", fit.converged()},
+                  {"warnings", fit.warnings()},
+                  {"notices", info.notices}});
   return run;
 }
 

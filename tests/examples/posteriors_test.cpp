@@ -9,7 +9,8 @@
 namespace bayesgpu::test {
 namespace {
 
-// There are about a thousand comparisons, and five standard errors make a false alarm in any of them rare.
+// There are about a thousand comparisons, and five standard errors make a false alarm in any of
+// them rare.
 constexpr double kStandardErrors = 5;
 constexpr double kLeastEss = 400;
 
@@ -39,7 +40,8 @@ void expect_agreement(const at::Tensor& draws, const Reference& reference) {
   expect_mean(squares, 1, squares.std().item<double>(), tail_ess);
   for (size_t i = 0; i < kProbabilities.size(); ++i) {
     const double p = kProbabilities[i];
-    expect_mean(draws.le(reference.quantiles[i]).to(at::kDouble), p, std::sqrt(p * (1 - p)), tail_ess);
+    expect_mean(draws.le(reference.quantiles[i]).to(at::kDouble), p, std::sqrt(p * (1 - p)),
+                tail_ess);
   }
 }
 
@@ -54,8 +56,14 @@ class Posterior : public OnDevice {
     const auto policy = device().is_cpu() ? std::launch::async : std::launch::deferred;
     std::vector<std::future<Fit>> fits;
     for (const int64_t chains : {1, 4, 48, 512}) {
-      const Options options{.chains = chains, .seed = 1, .device = GetParam(), .threads = 1, .engine = engine, .target_ess = ess};
-      fits.push_back(std::async(policy, [&, options] { return mcmc(example.model, example.data, options); }));
+      const Options options{.chains = chains,
+                            .seed = 1,
+                            .device = GetParam(),
+                            .threads = 1,
+                            .engine = engine,
+                            .target_ess = ess};
+      fits.push_back(
+          std::async(policy, [&, options] { return mcmc(example.model, example.data, options); }));
     }
     for (auto& pending : fits) {
       const Fit fit = pending.get();
