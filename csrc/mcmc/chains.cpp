@@ -1,9 +1,9 @@
 #include "csrc/mcmc/chains.h"
 
-#include <ATen/ops/tensor.h>
-
+#include <cmath>
 #include <cstddef>
 
+#include "csrc/mcmc/host_vectors.h"
 #include "kernels/sampling/tick.h"
 
 namespace bayesgpu::sampling {
@@ -85,19 +85,6 @@ Trace Chains::run(const Window& window, Keep keep) {
     if (observer_) observer_(static_cast<double>(completed) / work);
   }
   return trace;
-}
-
-template <class Number>
-at::Tensor to_tensor(const std::vector<Number>& numbers, at::Device device) {
-  return at::tensor(c10::ArrayRef<Number>(numbers)).to(device);
-}
-template at::Tensor to_tensor(const std::vector<double>&, at::Device);
-template at::Tensor to_tensor(const std::vector<int64_t>&, at::Device);
-
-std::vector<double> to_vector(const at::Tensor& tensor) {
-  const at::Tensor host = tensor.cpu().contiguous();
-  const double* first = host.const_data_ptr<double>();
-  return {first, first + host.numel()};
 }
 
 }  // namespace bayesgpu::sampling

@@ -68,11 +68,4 @@ class Chains {
   std::unique_ptr<Schedule> schedule_;
 };
 
-/// Host numbers as a tensor on `device`.
-template <class Number>
-at::Tensor to_tensor(const std::vector<Number>& numbers, at::Device device);
-
-/// A float64 tensor's entries on the host.
-std::vector<double> to_vector(const at::Tensor& tensor);
-
 }  // namespace bayesgpu::sampling

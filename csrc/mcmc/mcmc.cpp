@@ -69,12 +69,18 @@ Fit mcmc(const Model& model, const Data& data, const Options& options) try {
     return Posterior(model, data);
   }();
   info.notices = posterior.notices();
-  const Settings settings = resolve(options, measure(posterior, data));
+  const Settings settings = [&] {
+    const Stopwatch stopwatch(info.seconds.compile);
+    return resolve(options, measure(posterior, data));
+  }();
   const c10::DeviceGuard device(settings.device);
   return fit_with_best_engine(posterior, settings, options, std::move(info));
 } catch (const c10::OutOfMemoryError& error) {
   throw std::runtime_error(c10::str("The fit ran out of memory; use fewer chains or draws. ",
                                     error.what_without_backtrace()));
+} catch (const c10::Error& error) {
+  throw std::runtime_error(
+      c10::str("LibTorch failed during the fit: ", error.what_without_backtrace()));
 }
 
 Fit mcmc(const Density& density, const Options& options) {

@@ -14,7 +14,7 @@
 #include <numeric>
 #include <stdexcept>
 
-#include "csrc/mcmc/chains.h"
+#include "csrc/mcmc/host_vectors.h"
 
 namespace bayesgpu::sampling {
 namespace {

@@ -7,6 +7,8 @@
 #include <cmath>
 #include <limits>
 
+#include "csrc/mcmc/host_vectors.h"
+
 namespace bayesgpu::sampling {
 namespace {
 

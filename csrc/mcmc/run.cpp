@@ -119,8 +119,10 @@ void Run::draw_until_mixed() {
     if (assessment.mixed) return;
     const double for_ess = ess_shortfall(assessment, settings_.target_ess);
     const double for_rhat = rhat_shortfall(assessment);
-    const double needed = draws_ * std::max(for_ess, for_rhat);
-    if (draws_ == cap || (draws_ >= kFewestToGiveUp && needed > 2 * cap)) break;
+    const double shortfall = std::max(for_ess, for_rhat);
+    // With no shortfall, what fails is a chain that is stuck or stands apart.
+    const bool hopeless = shortfall < 1 || draws_ * shortfall > 2 * cap;
+    if (draws_ == cap || (draws_ >= kFewestToGiveUp && hopeless)) break;
     // A check costs about half as much as its draws, so aim a little beyond the forecast. That from
     // R-hat is the noisier.
     wanted =

@@ -75,8 +75,10 @@ int64_t check_memory(const Settings& settings, const ModelSize& model) {
   const double warmup = warmup_memory(settings, model.dim);
   const double per_draw = 1.0 * settings.chains * (model.values + kStatistics) * sizeof(double);
   const int64_t draws = settings.draws.value_or(std::min(kFewestDraws, settings.max_draws));
-  // Joining the draws of several windows holds them twice.
-  const double needed = fixed + std::max(warmup, 2 * per_draw * draws);
+  // Joining the draws of several windows holds them twice. Transforms and diagnostics work in
+  // chunks.
+  const double twice = 2 * per_draw * draws;
+  const double needed = fixed + std::max(warmup, twice + std::min(twice, 1e9));
   if (needed > available) {
     throw std::invalid_argument(
         c10::str("options chains and draws: ", std::to_string(settings.chains), " chains x ",

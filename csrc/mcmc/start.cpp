@@ -3,11 +3,13 @@
 #include <ATen/TensorOperators.h>
 #include <ATen/ops/empty.h>
 
+#include <algorithm>
 #include <cmath>
 #include <numeric>
 #include <stdexcept>
 
 #include "csrc/mcmc/chains.h"
+#include "csrc/mcmc/host_vectors.h"
 #include "kernels/sampling/random.h"
 
 namespace bayesgpu::sampling {

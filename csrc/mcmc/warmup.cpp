@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <set>
+#include <utility>
 
 #include "csrc/mcmc/pooling.h"
 #include "csrc/support/parallel.h"
@@ -116,7 +117,7 @@ class Warmup {
       if (window > 1 || window == windows) health_ = check_health(trace);
       const bool arrived = health_.level && health_.unhealthy.empty();
       if (arrived || window == windows) {
-        chains_.set_metric(Metric::diagonal(std::get<0>(scales.median(0))));
+        chains_.set_metric(Metric::diagonal(std::get<0>(scales.sort(0))[chains_.count() / 2]));
         refit(trace);
         search_ = true;
         return;

@@ -21,7 +21,7 @@ struct SampleStats {
 
 /// Wall-clock seconds.
 struct Seconds {
-  double compile = 0;   ///< Tracing, recording, compiling and checking.
+  double compile = 0;   ///< Opening the device, tracing, recording, compiling and checking.
   double warmup = 0;    ///< Initialisation included.
   double sampling = 0;  ///< Diagnostics and discarded draws included.
   double total = 0;

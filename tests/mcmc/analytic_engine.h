@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "csrc/mcmc/device.h"
+#include "csrc/mcmc/host_vectors.h"
 #include "csrc/mcmc/run.h"
 #include "csrc/support/parallel.h"
 
@@ -63,10 +64,14 @@ class AnalyticEngine : public Engine {
     return tamper ? nullptr : std::make_unique<Tile>(*this);
   }
 
+  bool capturable() const override { return claims_capturable; }
+
   std::optional<std::string> find_fault(const at::Tensor& positions) override {
     return fault ? fault(positions) : std::nullopt;
   }
 
+  /// Falsely: a copy to the host breaks a capture.
+  bool claims_capturable = false;
   /// Changes the results of a whole batch, given on the CPU as in `evaluate`.
   std::function<void(const at::Tensor&, const at::Tensor&, const at::Tensor&)> tamper;
   std::function<std::optional<std::string>(const at::Tensor&)> fault;

@@ -145,6 +145,16 @@ TEST_P(Nuts, WindowsAndThinningLeaveTheChainAlone) {
   EXPECT_TRUE(pieces.run({.draws = 7, .thin = 3}).points[0].equal(expected.slice(1, 11, 30, 3)));
 }
 
+TEST_P(Nuts, AFailedGraphCaptureChangesNothing) {
+  AnalyticEngine engine(bivariate_normal());
+  const auto draws = [&] {
+    return chains_at_origin(engine, 5, 2, device(), 9).run({.draws = 20}).points;
+  };
+  const at::Tensor expected = draws();
+  engine.claims_capturable = true;
+  EXPECT_TRUE(draws().equal(expected));
+}
+
 TEST_P(Nuts, NoStreamRepeatsAcrossSeedsOrChains) {
   AnalyticEngine engine(standard_normal(1));
   std::set<double> values;

@@ -360,10 +360,25 @@ TEST_P(Mcmc, ChainsInAWorthlessModeAreRestartedAndReported) {
 TEST_P(Mcmc, OneChainOf1024FarAwayDeniesTheVerdict) {
   const at::Tensor starts = at::arange(1024, at::kDouble).eq(700).to(at::kDouble).mul(2).sub(1);
   const Fit fit =
-      fit_target(two_modes(0.5),
-                 on_device({.chains = 1024, .draws = 100, .init = {{"q", starts.unsqueeze(1)}}}));
+      fit_target(two_modes(0.5), on_device({.chains = 1024, .init = {{"q", starts.unsqueeze(1)}}}));
   EXPECT_EQ(fit.info().superchains, 0) << "its members did not start together";
   EXPECT_THAT(fit.warnings(), Contains(HasSubstr("Chain 700")));
+  EXPECT_LT(fit.draw_count(), 2000);
+}
+
+// The modes hold equal mass, but their log densities are 20 log 100 = 92 apart.
+TEST_P(Mcmc, WarmupDoesNotEraseAWideMode) {
+  const Target narrow = normals(std::vector(20, -5.0), std::vector(20, 0.01));
+  const Target wide = normals(std::vector(20, 10.0), std::vector(20, 1.0));
+  const Target both{20, [=](const double* x, double* gradient, int64_t stride) {
+                      return *x < 0 ? narrow.evaluate(x, gradient, stride) + 20 * std::log(100)
+                                    : wide.evaluate(x, gradient, stride);
+                    }};
+  const at::Tensor starts = doubles({-5.1, 9}).repeat({8}).unsqueeze(1).expand({16, 20});
+  const Fit fit = fit_target(
+      both, on_device({.chains = 16, .draws = 50, .init = {{"q", starts}}, .max_depth = 7}));
+  EXPECT_FALSE(fit.converged());
+  EXPECT_EQ(fit.draws("q").gt(0).to(at::kDouble).mean().item<double>(), 0.5);
 }
 
 TEST_P(Mcmc, TwoModesAndAFunnelNeverPassWhenWrong) {

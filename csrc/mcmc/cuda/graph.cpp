@@ -88,10 +88,16 @@ bool Graph::record(cudaStream_t stream, c10::function_ref<void()> step) {
   return recorded;
 }
 
+// These calls fail only in a broken context, which has been reported already.
 Graph::~Graph() {
-  // This fails only in a broken context, which has been reported already.
   if (executable_ != nullptr) static_cast<void>(cudaGraphExecDestroy(executable_));
-  allocator::releasePool(device_, pool_);
+  try {
+    allocator::releasePool(device_, pool_);
+    // Nothing else could reuse the pool's memory, so repeated fits would pile it up.
+    allocator::emptyCache(pool_);
+  } catch (const c10::Error&) {
+    static_cast<void>(cudaGetLastError());
+  }
 }
 
 void Graph::replay(int64_t steps) const {
