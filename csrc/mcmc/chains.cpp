@@ -59,7 +59,7 @@ int64_t Chains::gradients() const {
 Trace Chains::run(const Window& window, Keep keep) {
   Trace trace{positions_.new_empty({static_cast<int64_t>(keep), count(), window.draws, dim()}),
               positions_.new_empty({kStatistics, count(), window.draws})};
-  double* drawn = trace.points.data_ptr<double>();
+  auto* drawn = trace.points.data_ptr<double>();
   const TickArguments arguments{
       .chains = static_cast<int>(count()),
       .width = static_cast<int>(vectors_.size(0)),

@@ -109,7 +109,8 @@ void validate(const Options& options) {
   require_positive("target_ess", options.target_ess);
   require_positive("step_size", options.step_size);
   parse_device(options.device);
-  if (!(options.target_accept > 0 && options.target_accept < 1)) {
+  if (std::isnan(options.target_accept) || options.target_accept <= 0 ||
+      options.target_accept >= 1) {
     throw std::invalid_argument(c10::str("option target_accept: got ", options.target_accept,
                                          ". Give a probability strictly between 0 and 1."));
   }

@@ -22,6 +22,7 @@ class ThreadLimit {
 
  private:
   int previous_;
+  int previous_mkl_ = 0;
 };
 
 }  // namespace bayesgpu

@@ -155,6 +155,8 @@ TEST(Grid, BlocksMatchTheCpu) {
   expect_cpu_result<TeamSize::kBlock>(2, 4 * kBlockSize + 9, kWindow, 1e-9);
 }
 
+// Each faulty thread hides one member of the correct one.
+// NOLINTBEGIN(bugprone-derived-method-shadowing-base-method)
 #ifdef __SANITIZE_THREAD__
 
 struct WithoutWarpBarrier : HostThread {
@@ -203,6 +205,7 @@ TEST(GridDeathTest, SharedIndexOneTooLargeIsCaught) {
 }
 
 #endif
+// NOLINTEND(bugprone-derived-method-shadowing-base-method)
 
 }  // namespace
 }  // namespace bayesgpu::sampling

@@ -63,7 +63,7 @@ struct HostThread {
 template <class Kernel, class Host>
 void launch_repeatedly(int blocks, Kernel kernel, Host between_launches) {
   std::deque<HostBlock> memory(blocks);
-  bool again = true;
+  std::atomic<bool> again = true;
   std::barrier launch_end(blocks * kBlockSize, [&]() noexcept { again = between_launches(); });
   std::vector<std::jthread> threads;
   for (int block = 0; block < blocks; ++block) {
@@ -72,7 +72,7 @@ void launch_repeatedly(int blocks, Kernel kernel, Host between_launches) {
         do {
           kernel(self);
           launch_end.arrive_and_wait();
-        } while (again);
+        } while (again.load(std::memory_order_relaxed));
       });
     }
   }

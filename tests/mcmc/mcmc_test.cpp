@@ -10,6 +10,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 
 #include "tests/mcmc/analytic_engine.h"
 #include "tests/support/devices.h"
@@ -51,7 +52,7 @@ void counts(Context& m, const Data& /*data*/) {
 }
 
 /// Independent normals.
-Target normals(std::vector<double> means, std::vector<double> sds) {
+Target normals(const std::vector<double>& means, const std::vector<double>& sds) {
   return {std::ssize(sds), [=](const double* x, double* gradient, int64_t stride) {
             double lp = 0;
             for (size_t i = 0; i < sds.size(); ++i) {
@@ -147,11 +148,14 @@ TEST_P(Mcmc, TheSeedAloneDecidesTheDraws) {
   EXPECT_NE(mcmc(counts, {}, {.draws = 1, .device = GetParam()}).info().seed, fit.info().seed);
 }
 
-TEST_P(Mcmc, ThreadsDoNotChangeALowRankFit) {
-  const auto draws = [](int64_t threads) {
-    return fit_target(pinned_sum(80, 0.1),
-                      on_device({.chains = 24, .draws = 5, .threads = threads}))
-        .draws("q");
+TEST_P(Mcmc, TheHostProgramsThreadsDoNotChangeALowRankFit) {
+  const auto draws = [](int threads) {
+    const int previous = at::get_num_threads();
+    at::set_num_threads(threads);
+    const Fit fit = fit_target(pinned_sum(80, 0.5), on_device({.chains = 24, .draws = 5}));
+    at::set_num_threads(previous);
+    EXPECT_EQ(fit.info().metric, "low_rank");
+    return fit.draws("q");
   };
   EXPECT_TRUE(draws(1).equal(draws(2)));
 }
@@ -272,7 +276,7 @@ TEST_P(Mcmc, StartsAreRetriedChainByChain) {
   const Fit fit = mcmc(bounded_by_a_parameter, {}, on_device({.chains = 512}));
   // The posterior is Normal(-1, 1) cut off below log 1.5.
   const double cut = std::log(1.5) + 1;
-  const double tail = std::erfc(cut / std::sqrt(2)) / 2;
+  const double tail = std::erfc(cut / std::numbers::sqrt2) / 2;
   expect_mean(fit, "t", std::exp(-cut * cut / 2) / std::sqrt(2 * M_PI) / tail - 1);
   EXPECT_GT(fit.draws("t").min().item<double>(), std::log(1.5));
 }
@@ -383,7 +387,7 @@ TEST_P(Mcmc, WarmupDoesNotEraseAWideMode) {
 
 TEST_P(Mcmc, TwoModesAndAFunnelNeverPassWhenWrong) {
   for (const int64_t chains : {16, 256}) {
-    for (uint64_t seed = 1; seed <= (chains == 16 ? 4 : 1); ++seed) {
+    for (uint64_t seed = 1; seed <= (chains == 16 ? 4U : 1U); ++seed) {
       SCOPED_TRACE(c10::str(chains, " chains, seed ", seed));
       const Options options = on_device({.chains = chains, .seed = seed, .max_draws = 400});
       if (const Fit fit = fit_target(two_modes(0.1), options); fit.converged()) {

@@ -18,8 +18,11 @@ struct CudaThread {
   }
 };
 
+/// As many as fit on a multiprocessor before registers spill in earnest.
+constexpr int kResidentBlocks = 3;
+
 template <TeamSize kTeam>
-__global__ void __launch_bounds__(kBlockSize)
+__global__ void __launch_bounds__(kBlockSize, kResidentBlocks)
     tick_kernel(unsigned stages, const TickArguments* __restrict__ arguments,
                 const EngineBuffers* __restrict__ engine, unsigned long long* completed) {
   if (tick_in_grid<kTeam>(CudaThread{}, stages, *arguments, *engine)) atomicAdd(completed, 1ULL);
