@@ -22,6 +22,8 @@ namespace bayesgpu::generated {
 using Int = long;
 using Real = double __attribute__((vector_size(8 * BG_WIDTH)));
 
+/// Several totals let an addition start before the one before it has ended.
+constexpr int kFoldTotals = 4;
 /// Frame::lanes, as a constant.
 constexpr int kLanes = 8;
 
@@ -69,7 +71,7 @@ BG_FUNCTION bool any(Mask mask) {
 
 // clang-format off
 BG_BY_LANE(fabs) BG_BY_LANE(floor) BG_BY_LANE(ceil) BG_BY_LANE(trunc) BG_BY_LANE(sqrt)
-BG_UNARY(exp) BG_UNARY(expm1) BG_UNARY(log) BG_UNARY(log1p) BG_UNARY(erf) BG_UNARY(erfc)
+BG_UNARY(expm1) BG_UNARY(erf) BG_UNARY(erfc)
 BG_UNARY(sin) BG_UNARY(cos) BG_UNARY(tan) BG_UNARY(asin) BG_UNARY(acos) BG_UNARY(atan)
 BG_UNARY(sinh) BG_UNARY(cosh) BG_UNARY(tanh)
 BG_BINARY(pow) BG_BINARY(atan2)

@@ -12,6 +12,9 @@ namespace bayesgpu::generated {
 using Int = int;
 using Real = double;
 
+/// Other warps hide the latency of an addition.
+constexpr int kFoldTotals = 1;
+
 BG_FUNCTION Real real(double value) { return value; }
 
 BG_FUNCTION Real load(const Frame& frame, const double* buffer, Int element) {

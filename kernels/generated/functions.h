@@ -1,12 +1,12 @@
 #pragma once
-#include "kernels/generated/cpu_value.h"
+#include "kernels/generated/cpu_exp_log.h"
 
 // Functions of generated code that are the same for any kind of value. NVRTC has no digamma, and
 // libmvec has neither that nor lgamma.
 
 namespace bayesgpu::generated {
 
-constexpr double kInfinity = __builtin_huge_val();
+constexpr double kInfinity = __builtin_bit_cast(double, 0x7ff0000000000000ULL);
 constexpr double kPi = 3.141592653589793;
 
 // As in ATen, a NaN on either side wins.
@@ -23,21 +23,23 @@ BG_FUNCTION Real reduce(Reduction op, Real a, Real b) {
   return op == kMaximum ? maximum(a, b) : minimum(a, b);
 }
 
-/// Four totals, so that an addition need not wait for the one before it.
 template <Reduction kOp, class Term>
 BG_FUNCTION Real fold(Int begin, Int end, Term term) {
   Real a = identity(kOp);
-  Real b = a;
-  Real c = a;
-  Real d = a;
-  for (; begin + 4 <= end; begin += 4) {
-    a = reduce(kOp, a, term(begin));
-    b = reduce(kOp, b, term(begin + 1));
-    c = reduce(kOp, c, term(begin + 2));
-    d = reduce(kOp, d, term(begin + 3));
+  if constexpr (kFoldTotals == 4) {
+    Real b = a;
+    Real c = a;
+    Real d = a;
+    for (; begin + 4 <= end; begin += 4) {
+      a = reduce(kOp, a, term(begin));
+      b = reduce(kOp, b, term(begin + 1));
+      c = reduce(kOp, c, term(begin + 2));
+      d = reduce(kOp, d, term(begin + 3));
+    }
+    a = reduce(kOp, reduce(kOp, a, b), reduce(kOp, c, d));
   }
   for (; begin < end; ++begin) a = reduce(kOp, a, term(begin));
-  return reduce(kOp, reduce(kOp, a, b), reduce(kOp, c, d));
+  return a;
 }
 
 /// Lifts an argument to 10 or more, where the asymptotic series are exact to double precision:

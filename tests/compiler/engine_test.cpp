@@ -66,6 +66,32 @@ TEST_P(CompiledEngine, GammaFunctionsHoldFromTinyToHugeArguments) {
   EXPECT_EQ(with_one_outlier(*engine, 5, -2).value[3].item<double>(), HUGE_VAL);
 }
 
+TEST_P(CompiledEngine, ExpAndLogHoldToTwoUnitsInTheLastPlace) {
+  constexpr int64_t kCount = 40'000;
+  const at::Tensor x = noise({1, kCount}, 1) * (noise({1, kCount}, 2) * 3).exp();
+  x.slice(1, 0, 2000) *= (noise({2000}, 3) * 250).exp();
+  const double edges[] = {0,      -1,   1,      5e-324,   1e-310,    1.7e308, 709.78,
+                          709.79, -745, -745.2, HUGE_VAL, -HUGE_VAL, NAN,     -1 + 1e-16};
+  std::ranges::copy(edges, x.data_ptr<double>());
+  const std::pair<at::Tensor (at::Tensor::*)() const, long double (*)(long double)> cases[] = {
+      {&at::Tensor::exp, expl}, {&at::Tensor::log, logl}, {&at::Tensor::log1p, log1pl}};
+  for (const auto& [method, exact] : cases) {
+    const auto engine = make_compiled_engine(
+        recorded_at(5, [call = method](Q q) { return (q.*call)().sum(); }), {device(), kCount});
+    const at::Tensor values = evaluate(*engine, x, device()).value;
+    for (int64_t i = 0; i < kCount; ++i) {
+      const double argument = x.data_ptr<double>()[i];
+      const double actual = values.data_ptr<double>()[i];
+      const auto expected = static_cast<double>(exact(argument));
+      const double unit = std::nextafter(std::abs(expected), HUGE_VAL) - std::abs(expected);
+      ASSERT_TRUE(std::isnan(expected)
+                      ? std::isnan(actual)
+                      : actual == expected || std::abs(actual - expected) <= 2 * unit)
+          << argument << " gave " << actual;
+    }
+  }
+}
+
 TEST_P(CompiledEngine, AFailedCholeskyRejectsOnlyItsChain) {
   const auto engine = compile(recorded_at(
       9, [](Q q) { return at::linalg_cholesky(at::eye(2) * q + 1).diagonal().log().sum(); }));

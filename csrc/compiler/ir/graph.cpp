@@ -40,7 +40,12 @@ NodeId Graph::append(Node node) {
   }
   const auto reach = [&](NodeId id) { node.height = std::max(node.height, nodes_[id].height + 1); };
   std::ranges::for_each(node.args, reach);
-  for (const Piece& piece : node.pieces) reach(piece.source);
+  if (node.kind == Kind::kPlace) {
+    // Passes walk a chain of places without recursion, and only a small one is read in place.
+    --node.height;
+    for (const Piece& piece : node.pieces) reach(piece.source);
+    if (element_count(node.shape) > kMaxUnrolled) node.height = 0;
+  }
   // Storing a read could blow a broadcast up, so the cut waits for the next computed node.
   if (node.height >= kMaxHeight && node.kind != Kind::kRead) {
     node.stored = true;
@@ -52,6 +57,21 @@ NodeId Graph::append(Node node) {
 
 bool Graph::is_zero(NodeId id) const {
   return nodes_[id].kind == Kind::kUniform && nodes_[id].value == 0;
+}
+
+std::pair<NodeId, int64_t> Graph::origin(NodeId id, int64_t position) const {
+  while (nodes_[id].kind == Kind::kPlace && !nodes_[id].stored) {
+    const Node& node = nodes_[id];
+    id = node.args[0];
+    for (const Piece& piece : node.pieces) {
+      if (const auto element = piece.map.find(position, tables_)) {
+        id = piece.source;
+        position = *element;
+        break;
+      }
+    }
+  }
+  return {id, position};
 }
 
 NodeId Graph::uniform(double value, const Shape& shape) {
@@ -89,6 +109,14 @@ std::optional<NodeId> Graph::simplify_sum(NodeId left, NodeId right) {
       return map(Op::kAdd, {rest, *merged});
     }
   }
+  // The backward pass of `s[t]` adds to one element, once for each step of a recurrence.
+  for (const auto& [total, addend] : {std::pair(left, right), std::pair(right, left)}) {
+    const Node& node = nodes_[addend];
+    if (node.kind != Kind::kPlace || !is_zero(node.args[0]) || node.pieces.size() != 1) continue;
+    const auto& [source, where] = node.pieces.front();
+    if (element_count(where.shape) != 1 || nodes_[total].kind != Kind::kPlace) continue;
+    return place(total, {{map(Op::kAdd, {read(total, where), source}), where}});
+  }
   return std::nullopt;
 }
 
@@ -123,6 +151,10 @@ std::optional<NodeId> Graph::merge_places(NodeId left, NodeId right) {
 NodeId Graph::read(NodeId source, const IndexMap& map) {
   const Node& node = nodes_[source];
   if (node.kind == Kind::kUniform) return uniform(node.value, map.shape);
+  if (node.kind == Kind::kPlace && !node.stored && element_count(map.shape) == 1) {
+    const auto [id, position] = origin(source, map.positions(tables_).front());
+    return read(id, {map.shape, Shape(map.shape.size()), position});
+  }
   if (map.is_identity() && element_count(map.shape) == element_count(node.shape)) {
     if (map.shape == node.shape) return source;
     if (node.kind == Kind::kPlace && !node.stored && is_zero(node.args[0])) {

@@ -11,6 +11,9 @@ namespace bayesgpu::compiler {
 
 using NodeId = int32_t;
 
+/// Axes are unrolled up to this many elements, whose values are then shared and stay in registers.
+constexpr int64_t kMaxUnrolled = 8;
+
 /// `source`'s elements, at the positions that `map` gives them. No position occurs twice.
 struct Piece {
   NodeId source;
@@ -82,6 +85,8 @@ class Graph {
   void pin(NodeId id);
 
   bool is_zero(NodeId id) const;
+  /// The node, and the position in it, that an element was placed from.
+  std::pair<NodeId, int64_t> origin(NodeId id, int64_t position) const;
 
  private:
   NodeId append(Node node);

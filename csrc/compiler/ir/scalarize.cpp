@@ -9,10 +9,6 @@ namespace {
 
 using Kind = Node::Kind;
 
-// Axes are unrolled up to this many elements, so that their values are shared and stay in
-// registers.
-constexpr int64_t kMaxUnrolled = 8;
-
 Index flatten(const Shape& strides, const std::vector<Index>& point, int64_t offset = 0) {
   Index position{offset};
   for (size_t axis = 0; axis < point.size(); ++axis) position.add(point[axis], strides[axis]);
@@ -79,7 +75,7 @@ std::vector<Statement> Scalarizer::store(NodeId id, BufferId buffer) {
   const Node& node = graph_[id];
   const Shape layout = contiguous_strides(node.shape);
   require_addressable(element_count(node.shape));
-  if (node.kind == Kind::kPlace) return store_place(node, buffer);
+  if (node.kind == Kind::kPlace) return store_place(id, buffer);
   if (buffer != id) return {store_piece({id, IndexMap::contiguous(node.shape)}, buffer)};
 
   const auto accumulate = [&](const IndexMap& target) {
@@ -111,23 +107,39 @@ Statement Scalarizer::store_piece(const Piece& piece, BufferId buffer) {
   });
 }
 
-std::vector<Statement> Scalarizer::store_place(const Node& node, BufferId buffer) {
-  std::vector<Statement> statements;
-  for (const Piece& piece : node.pieces) statements.push_back(store_piece(piece, buffer));
-  const bool callers_memory = buffer < 0;
-  if (graph_.is_zero(node.args[0]) && !callers_memory) return statements;
-
-  std::vector<int32_t> uncovered(element_count(node.shape));
+std::vector<Statement> Scalarizer::store_place(NodeId id, BufferId buffer) {
+  std::vector<int32_t> uncovered(element_count(graph_[id].shape));
   std::iota(uncovered.begin(), uncovered.end(), 0);
-  for (const Piece& piece : node.pieces) {
-    for (const int32_t covered : piece.map.positions(graph_.tables())) uncovered[covered] = -1;
-  }
+  const auto count_uncovered = [&](const Piece& piece) {
+    return std::ranges::count_if(piece.map.positions(graph_.tables()),
+                                 [&](int32_t position) { return uncovered[position] >= 0; });
+  };
+  const auto partly_covered = [&](const Piece& piece) {
+    const int64_t count = count_uncovered(piece);
+    return count != 0 && count != element_count(piece.map.shape);
+  };
+
+  // A run of in-place writes fills one buffer, each element from its last write.
+  std::vector<Statement> statements;
+  NodeId base = id;
+  do {
+    for (const Piece& piece : graph_[base].pieces) {
+      if (count_uncovered(piece) == 0) continue;
+      statements.push_back(store_piece(piece, buffer));
+      for (const int32_t covered : piece.map.positions(graph_.tables())) uncovered[covered] = -1;
+    }
+    base = graph_[base].args[0];
+  } while (graph_[base].kind == Kind::kPlace && !graph_[base].stored &&
+           std::ranges::none_of(graph_[base].pieces, partly_covered));
+
+  const bool callers_memory = buffer < 0;
+  if (graph_.is_zero(base) && !callers_memory) return statements;
   std::erase(uncovered, -1);
   if (uncovered.empty()) return statements;
   const IndexMap rest = IndexMap::fit({std::ssize(uncovered)}, uncovered, graph_.tables());
   statements.push_back(statement(buffer, rest.shape, [&](const Point& point) {
     const Index target = position(rest, point);
-    return std::pair(target, flat_element(node.args[0], target));
+    return std::pair(target, flat_element(base, target));
   }));
   return statements;
 }
@@ -192,7 +204,8 @@ bool Scalarizer::inlines(const Node& node, const Point& point) const {
     return element_count(reduced_axes(source, node.shape)) <= kMaxUnrolled ||
            (loops != 0 && !reduces_rows(source, node.shape));
   }
-  return node.kind == Kind::kMap || (node.kind == Kind::kPlace && loops == 0);
+  return node.kind == Kind::kMap ||
+         (node.kind == Kind::kPlace && element_count(node.shape) <= kMaxUnrolled && loops == 0);
 }
 
 ExprId Scalarizer::compute(NodeId id, const Point& point) {
@@ -210,7 +223,9 @@ ExprId Scalarizer::compute(NodeId id, const Point& point) {
       return expressions_.apply(node.op, std::move(args));
     }
     const Index flat = flatten(contiguous_strides(node.shape), point);
-    return node.kind == Kind::kPlace ? placed_element(node, flat.offset) : flat_element(id, flat);
+    if (node.kind != Kind::kPlace) return flat_element(id, flat);
+    const auto [source, offset] = graph_.origin(id, flat.offset);
+    return flat_element(source, {offset});
   }();
   computed_[{id, point}] = result;
   return result;
@@ -238,16 +253,6 @@ ExprId Scalarizer::fold(const Node& node, const Point& point) {
         expressions_.fold(node.op, {result, expressions_.variable(first_loop + loop, loops[loop])});
   }
   return result;
-}
-
-ExprId Scalarizer::placed_element(const Node& node, int64_t position) {
-  for (const Piece& piece : node.pieces) {
-    const std::vector<int32_t> covered = piece.map.positions(graph_.tables());
-    if (const auto found = std::ranges::find(covered, position); found != covered.end()) {
-      return flat_element(piece.source, {found - covered.begin()});
-    }
-  }
-  return flat_element(node.args[0], {position});
 }
 
 Index Scalarizer::position(const IndexMap& map, const Point& point) {

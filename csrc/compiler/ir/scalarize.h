@@ -31,7 +31,7 @@ class Scalarizer {
   template <class WriteAt>
   Statement statement(BufferId buffer, const Shape& shape, WriteAt write_at);
   Statement store_piece(const Piece& piece, BufferId buffer);
-  std::vector<Statement> store_place(const Node& node, BufferId buffer);
+  std::vector<Statement> store_place(NodeId id, BufferId buffer);
   Statement store_inverted_scatter(const Node& node, BufferId buffer);
 
   ExprId element(NodeId id, const Point& point);
@@ -40,7 +40,6 @@ class Scalarizer {
   ExprId compute(NodeId id, const Point& point);
   ExprId uniform(double value);
   ExprId fold(const Node& node, const Point& point);
-  ExprId placed_element(const Node& node, int64_t position);
 
   Index position(const IndexMap& map, const Point& point);
   std::optional<Point> unflatten(const Shape& shape, const Index& position) const;

@@ -12,6 +12,10 @@ int64_t storage_size(const at::Tensor& tensor) {
   return static_cast<int64_t>(tensor.storage().nbytes() / tensor.itemsize());
 }
 
+bool fills_storage(const at::Tensor& tensor) {
+  return tensor.numel() == storage_size(tensor) && tensor.is_non_overlapping_and_dense();
+}
+
 IndexMap view_of(const at::Tensor& tensor) {
   return {tensor.sizes().vec(), tensor.strides().vec(), tensor.storage_offset()};
 }
@@ -64,7 +68,8 @@ void Memory::set(const at::Tensor& tensor, NodeId node) {
                                                           tensor.scalar_type(), node});
 }
 
-void Memory::prepare_write(const at::Tensor& tensor) {
+void Memory::prepare_write(const at::Tensor& tensor, bool reads_old_values) {
+  if (!reads_old_values && fills_storage(tensor)) return;
   if (tensor.numel() == 0 || varies(tensor)) return;
   set(tensor, constant(tensor.detach().as_strided({storage_size(tensor)}, {1}, 0)));
 }
@@ -72,7 +77,7 @@ void Memory::prepare_write(const at::Tensor& tensor) {
 void Memory::write(const at::Tensor& tensor, NodeId value) {
   if (tensor.numel() == 0) return;
   if (tensor.is_complex()) throw CompileError("it uses complex numbers");
-  if (tensor.numel() == storage_size(tensor) && tensor.is_non_overlapping_and_dense()) {
+  if (fills_storage(tensor)) {
     set(tensor, tensor.is_contiguous() ? value : graph_.permute(value, memory_order(tensor)));
     return;
   }

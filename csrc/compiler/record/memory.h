@@ -17,7 +17,7 @@ class Memory {
   bool varies(const at::Tensor& tensor) const;
   NodeId read(const at::Tensor& tensor);
   /// Call before an in-place write, while a constant's old values still exist.
-  void prepare_write(const at::Tensor& tensor);
+  void prepare_write(const at::Tensor& tensor, bool reads_old_values);
   /// `value` has the tensor's shape.
   void write(const at::Tensor& tensor, NodeId value);
 

@@ -97,7 +97,8 @@ class Recorder : public CallObserver {
     if (ignores_values(call.name()) || call.has_tag(at::Tag::inplace_view)) return run();
 
     keep_failure([&] {
-      for (const at::Tensor& target : call.written()) memory_.prepare_write(target);
+      for (const at::Tensor& target : call.written())
+        memory_.prepare_write(target, call.name() != "copy");
     });
     if (c10::GradMode::is_enabled() && call.has_tag(at::Tag::pointwise)) {
       if (std::optional<AtenCall> twin = call.out_of_place()) {

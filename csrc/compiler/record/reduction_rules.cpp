@@ -64,7 +64,7 @@ Term log_softmax(In x) {
 }
 
 std::optional<Term> norm(In x) {
-  if (x.number("ord", 2) != 2) return std::nullopt;
+  if (x.number("ord", x.number("p", 2)) != 2) return std::nullopt;
   return sqrt(sum(x, x[0] * x[0]));
 }
 
@@ -125,6 +125,7 @@ Rules reduction_rules() {
       {"prod", [](In x) { return reduce(x, Op::kMul, x[0]); }},
       {"var", variance},
       {"std", [](In x) { return sqrt(variance(x)); }},
+      {"norm", norm},
       {"linalg_vector_norm", norm},
       {"cumsum", cumsum},
       {"max", extreme(Op::kMax, true)},

@@ -79,7 +79,7 @@ std::vector<std::string> kernel_flags() {
   }
   // libmvec has had all that we call since glibc 2.35.
   static void* const libmvec = dlopen("libmvec.so.1", RTLD_LAZY);
-  if (libmvec != nullptr && dlsym(libmvec, "_ZGVbN2v_log1p") != nullptr) {
+  if (libmvec != nullptr && dlsym(libmvec, "_ZGVbN2v_expm1") != nullptr) {
     flags.insert(flags.end(), {"-DBG_HAS_LIBMVEC", "-l:libmvec.so.1"});
   }
 #endif

@@ -20,7 +20,8 @@ struct CudaDevice : Stream {
   double read(const double* number) const {
     constexpr const char* kWhat = "computing the diagnostics";
     double value = 0;
-    check_cuda(cudaMemcpyAsync(&value, number, sizeof(value), cudaMemcpyDeviceToHost, handle), kWhat);
+    check_cuda(cudaMemcpyAsync(&value, number, sizeof(value), cudaMemcpyDeviceToHost, handle),
+               kWhat);
     check_cuda(cudaStreamSynchronize(handle), kWhat);
     return value;
   }

@@ -21,7 +21,7 @@ std::string compile(const std::string& source, const std::string& target) {
   check(nvrtcCreateProgram(&program, source.c_str(), "kernel.cu", 0, nullptr, nullptr));
   const std::unique_ptr<nvrtcProgram, decltype(&nvrtcDestroyProgram)> owner(&program,
                                                                             nvrtcDestroyProgram);
-  const char* const options[] = {target.c_str(), "--std=c++17",
+  const char* const options[] = {target.c_str(), "--std=c++17", "-w",
                                  "--device-as-default-execution-space"};
   size_t size = 0;
   if (nvrtcCompileProgram(program, std::size(options), options) != NVRTC_SUCCESS) {
