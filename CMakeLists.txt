@@ -20,6 +20,7 @@ find_package(LibTorch 2.11 REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 include(Dependencies)
 include(Cuda)
+include(Precompiled)
 include(Preludes)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS csrc/*.cpp)
@@ -36,6 +37,7 @@ target_link_options(bayesgpu PRIVATE "$<HOST_LINK:${OpenMP_CXX_FLAGS}>")
 target_link_libraries(bayesgpu
   PUBLIC LibTorch::cpu
   PRIVATE nlohmann_json::nlohmann_json libcsv ${CMAKE_DL_LIBS})
+bayesgpu_precompile(bayesgpu)
 bayesgpu_add_preludes(bayesgpu)
 if(BAYESGPU_HAS_CUDA)
   bayesgpu_add_cuda(bayesgpu)

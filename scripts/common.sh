@@ -8,6 +8,8 @@ DEPS=${XDG_CACHE_HOME:-$HOME/.cache}/bayesgpu-deps
 PATH=$DEPS/cmake/bin:$PATH
 # With these, a clone in another folder finds the same entries in ccache.
 export CCACHE_BASEDIR=$PWD CCACHE_NOHASHDIR=1
+# Without this, ccache passes over files that use a precompiled header.
+export CCACHE_SLOPPINESS=pch_defines,time_macros
 
 # One job a core, as far as there are 2 GiB for each.
 job_count() {

@@ -158,7 +158,8 @@ TEST_P(Verdict, FailsWhenNothingMoves) {
 
 TEST_P(Verdict, CannotJudgeAFewDraws) {
   for (const int64_t draws : {0, 1, 3, 9}) {
-    EXPECT_THAT(warnings(normal_draws({512, draws, 2})), ElementsAre(HasSubstr("cannot be judged")));
+    EXPECT_THAT(warnings(normal_draws({512, draws, 2})),
+                ElementsAre(HasSubstr("cannot be judged")));
   }
 }
 

@@ -30,11 +30,13 @@ class Problem {
         walk += z;
         const double bad_chains = i < draws ? 0.25 : z + (i / draws == 2 ? 50 : 0);
         const double of_kind[kKindCount] = {
-            z, walk, std::round(z), 3, i == draws / 2 ? kNaN : z, i == 0 ? kInfinity : z, bad_chains};
+            z,         walk, std::round(z), 3, i == draws / 2 ? kNaN : z, i == 0 ? kInfinity : z,
+            bad_chains};
         values_[i * variables + v] = of_kind[v % kKindCount];
       }
     }
-    for (int64_t i = 0; i < layout_.total; ++i) marks_.push_back(values_[i * variables] > 1 ? 1 : 0);
+    for (int64_t i = 0; i < layout_.total; ++i)
+      marks_.push_back(values_[i * variables] > 1 ? 1 : 0);
   }
 
   struct Output {
@@ -60,12 +62,13 @@ class Problem {
     Output output{std::vector<double>(variables_ * request.columns(), -1),
                   std::vector<uint8_t>(request.faults ? variables_ * layout_.chains : 0, 0xFF)};
     const DrawsView all{values_.data(), variables_, layout_.draws * variables_, variables_, 1};
-    run(Job{.layout = layout_,
-            .request = request,
-            .blocks = {all.narrow(0, variables_ - 2), all.narrow(variables_ - 2, 2)},
-            .marks = request.faults ? DrawsView{marks_.data(), 1, layout_.draws, 1, 0} : DrawsView{},
-            .table = output.table.data(),
-            .faults = output.faults.data()});
+    run(Job{
+        .layout = layout_,
+        .request = request,
+        .blocks = {all.narrow(0, variables_ - 2), all.narrow(variables_ - 2, 2)},
+        .marks = request.faults ? DrawsView{marks_.data(), 1, layout_.draws, 1, 0} : DrawsView{},
+        .table = output.table.data(),
+        .faults = output.faults.data()});
     return output;
   }
 

@@ -1,7 +1,6 @@
 #pragma once
 #include <ATen/core/Tensor.h>
 #include <gtest/gtest.h>
-#include <torch/cuda.h>
 
 #include <string>
 
@@ -10,9 +9,7 @@ namespace bayesgpu::test {
 /// Base of suites whose one body runs on every device. A missing GPU is reported as a skip.
 class OnDevice : public testing::TestWithParam<std::string> {
  protected:
-  void SetUp() override {
-    if (device().is_cuda() && !torch::cuda::is_available()) GTEST_SKIP() << "no CUDA device";
-  }
+  void SetUp() override;
   static at::Device device() { return at::Device(GetParam()); }
 };
 
