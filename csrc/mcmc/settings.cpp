@@ -8,6 +8,7 @@
 #include <stdexcept>
 #include <string_view>
 
+#include "csrc/diagnostics/job.h"
 #include "csrc/mcmc/chains.h"
 #include "csrc/mcmc/device.h"
 #include "csrc/mcmc/warmup.h"
@@ -78,7 +79,10 @@ int64_t check_memory(const Settings& settings, const ModelSize& model) {
   // Joining the draws of several windows holds them twice. Transforms and diagnostics work in
   // chunks.
   const double twice = 2 * per_draw * draws;
-  const double needed = fixed + std::max(warmup, twice + std::min(twice, 1e9));
+  const double chunks =
+      std::max(std::min(twice, 1e9),
+               diagnostics::working_memory(1.0 * settings.chains * draws, model.values + 1));
+  const double needed = fixed + std::max(warmup, twice + chunks);
   if (needed > available) {
     throw std::invalid_argument(
         c10::str("options chains and draws: ", std::to_string(settings.chains), " chains x ",
