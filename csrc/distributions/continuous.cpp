@@ -50,24 +50,15 @@ at::Tensor times_log(const at::Tensor& weight, const Variate& x) {
                                      : bayesgpu::times_log(weight, x.value);
 }
 
-auto normal_family() {
-  static const auto family =
-      define({"Normal",
-              {{"mean"}, scale_named("sd")},
-              real_line,
-              [](const Variate& x, const Arguments& a) {
-                return normal(x.value - a[0].tensor(), a[1].tensor(), -kLogRoot2Pi);
-              }});
-  return family;
-}
+const auto kNormal = define(
+    {"Normal", {{"mean"}, scale_named("sd")}, real_line, [](const Variate& x, const Arguments& a) {
+       return normal(x.value - a[0].tensor(), a[1].tensor(), -kLogRoot2Pi);
+     }});
 
-auto half_normal_family() {
-  static const auto family = define(
-      {"HalfNormal", {scale_named("scale")}, half_line, [](const Variate& x, const Arguments& a) {
-         return normal(x.value, a[0].tensor(), kLog2 - kLogRoot2Pi);
-       }});
-  return family;
-}
+const auto kHalfNormal = define(
+    {"HalfNormal", {scale_named("scale")}, half_line, [](const Variate& x, const Arguments& a) {
+       return normal(x.value, a[0].tensor(), kLog2 - kLogRoot2Pi);
+     }});
 
 at::Tensor log_normal(const Variate& x, const Arguments& a) {
   const auto of_log = [&](const at::Tensor& log_x) {
@@ -78,30 +69,20 @@ at::Tensor log_normal(const Variate& x, const Arguments& a) {
   return of_log(at::where(zero, 1.0, x.value).log()) + at::where(zero, -kInfinity, 0.0);
 }
 
-auto log_normal_family() {
-  static const auto family =
-      define({"LogNormal", {{"log_mean"}, scale_named("log_sd")}, half_line, log_normal});
-  return family;
-}
+const auto kLogNormal =
+    define({"LogNormal", {{"log_mean"}, scale_named("log_sd")}, half_line, log_normal});
 
-auto cauchy_family() {
-  static const auto family =
-      define({"Cauchy",
-              {{"loc"}, scale_named("scale")},
-              real_line,
-              [](const Variate& x, const Arguments& a) {
-                return cauchy(x.value - a[0].tensor(), a[1].tensor(), -kLogPi);
-              }});
-  return family;
-}
+const auto kCauchy = define({"Cauchy",
+                             {{"loc"}, scale_named("scale")},
+                             real_line,
+                             [](const Variate& x, const Arguments& a) {
+                               return cauchy(x.value - a[0].tensor(), a[1].tensor(), -kLogPi);
+                             }});
 
-auto half_cauchy_family() {
-  static const auto family = define(
-      {"HalfCauchy", {scale_named("scale")}, half_line, [](const Variate& x, const Arguments& a) {
-         return cauchy(x.value, a[0].tensor(), kLog2 - kLogPi);
-       }});
-  return family;
-}
+const auto kHalfCauchy = define(
+    {"HalfCauchy", {scale_named("scale")}, half_line, [](const Variate& x, const Arguments& a) {
+       return cauchy(x.value, a[0].tensor(), kLog2 - kLogPi);
+     }});
 
 at::Tensor student_t(const Variate& x, const Arguments& a) {
   const at::Tensor& df = a[0].tensor();
@@ -112,29 +93,20 @@ at::Tensor student_t(const Variate& x, const Arguments& a) {
          (half_df + 0.5) * ratio.log1p();
 }
 
-auto student_t_family() {
-  static const auto family = define(
-      {"StudentT", {scale_named("df"), {"loc"}, scale_named("scale")}, real_line, student_t});
-  return family;
-}
+const auto kStudentT =
+    define({"StudentT", {scale_named("df"), {"loc"}, scale_named("scale")}, real_line, student_t});
 
-auto uniform_family() {
-  static const auto family = define({"Uniform",
-                                     {{"lower"}, {"upper"}},
-                                     [](const Arguments& a) { return Support{a[0], a[1]}; },
-                                     [](const Variate& /*x*/, const Arguments& a) {
-                                       return -(a[1].tensor() - a[0].tensor()).log();
-                                     }});
-  return family;
-}
+const auto kUniform = define({"Uniform",
+                              {{"lower"}, {"upper"}},
+                              [](const Arguments& a) { return Support{a[0], a[1]}; },
+                              [](const Variate& /*x*/, const Arguments& a) {
+                                return -(a[1].tensor() - a[0].tensor()).log();
+                              }});
 
-auto exponential_family() {
-  static const auto family = define(
-      {"Exponential", {scale_named("rate")}, half_line, [](const Variate& x, const Arguments& a) {
-         return a[0].tensor().log() - a[0].tensor() * x.value;
-       }});
-  return family;
-}
+const auto kExponential = define(
+    {"Exponential", {scale_named("rate")}, half_line, [](const Variate& x, const Arguments& a) {
+       return a[0].tensor().log() - a[0].tensor() * x.value;
+     }});
 
 at::Tensor gamma(const Variate& x, const Arguments& a) {
   const at::Tensor& shape = a[0].tensor();
@@ -142,11 +114,8 @@ at::Tensor gamma(const Variate& x, const Arguments& a) {
   return shape * rate.log() - shape.lgamma() + times_log(shape - 1, x) - rate * x.value;
 }
 
-auto gamma_family() {
-  static const auto family =
-      define({"Gamma", {{"shape", Domain::kPositive}, scale_named("rate")}, half_line, gamma});
-  return family;
-}
+const auto kGamma =
+    define({"Gamma", {{"shape", Domain::kPositive}, scale_named("rate")}, half_line, gamma});
 
 at::Tensor beta(const Variate& x, const Arguments& a) {
   const at::Tensor& alpha = a[0].tensor();
@@ -158,13 +127,10 @@ at::Tensor beta(const Variate& x, const Arguments& a) {
          upper_term;
 }
 
-auto beta_family() {
-  static const auto family = define({"Beta",
-                                     {{"alpha", Domain::kPositive}, {"beta", Domain::kPositive}},
-                                     [](const Arguments& /*a*/) { return Support{0, 1}; },
-                                     beta});
-  return family;
-}
+const auto kBeta = define({"Beta",
+                           {{"alpha", Domain::kPositive}, {"beta", Domain::kPositive}},
+                           [](const Arguments& /*a*/) { return Support{0, 1}; },
+                           beta});
 
 Support flat_support(const Arguments& a) {
   Support support;
@@ -173,45 +139,44 @@ Support flat_support(const Arguments& a) {
   return support;
 }
 
-auto flat_family() {
-  static const auto family =
-      define({"Flat",
-              {{"lower"}, {"upper"}},
-              flat_support,
-              [](const Variate& /*x*/, const Arguments& /*a*/) { return Operand(0).tensor(); }});
-  return family;
-}
+const auto kFlat =
+    define({"Flat",
+            {{"lower"}, {"upper"}},
+            flat_support,
+            [](const Variate& /*x*/, const Arguments& /*a*/) { return Operand(0).tensor(); }});
+
+const bool kFlatOffered =
+    offer({"Flat",
+           {{"lower", Constructor::Kind::kOptionalOperand},
+            {"upper", Constructor::Kind::kOptionalOperand}},
+           [](const Constructor::Arguments& a) { return Flat(if_given(a[0]), if_given(a[1])); }});
 
 }  // namespace
 
-Normal::Normal(const Operand& mean, const Operand& sd)
-    : Distribution(normal_family(), {mean, sd}) {}
+Normal::Normal(const Operand& mean, const Operand& sd) : Distribution(kNormal, {mean, sd}) {}
 
-HalfNormal::HalfNormal(const Operand& scale) : Distribution(half_normal_family(), {scale}) {}
+HalfNormal::HalfNormal(const Operand& scale) : Distribution(kHalfNormal, {scale}) {}
 
 LogNormal::LogNormal(const Operand& log_mean, const Operand& log_sd)
-    : Distribution(log_normal_family(), {log_mean, log_sd}) {}
+    : Distribution(kLogNormal, {log_mean, log_sd}) {}
 
-Cauchy::Cauchy(const Operand& loc, const Operand& scale)
-    : Distribution(cauchy_family(), {loc, scale}) {}
+Cauchy::Cauchy(const Operand& loc, const Operand& scale) : Distribution(kCauchy, {loc, scale}) {}
 
-HalfCauchy::HalfCauchy(const Operand& scale) : Distribution(half_cauchy_family(), {scale}) {}
+HalfCauchy::HalfCauchy(const Operand& scale) : Distribution(kHalfCauchy, {scale}) {}
 
 StudentT::StudentT(const Operand& df, const Operand& loc, const Operand& scale)
-    : Distribution(student_t_family(), {df, loc, scale}) {}
+    : Distribution(kStudentT, {df, loc, scale}) {}
 
 Uniform::Uniform(const Operand& lower, const Operand& upper)
-    : Distribution(uniform_family(), {lower, upper}) {}
+    : Distribution(kUniform, {lower, upper}) {}
 
-Exponential::Exponential(const Operand& rate) : Distribution(exponential_family(), {rate}) {}
+Exponential::Exponential(const Operand& rate) : Distribution(kExponential, {rate}) {}
 
-Gamma::Gamma(const Operand& shape, const Operand& rate)
-    : Distribution(gamma_family(), {shape, rate}) {}
+Gamma::Gamma(const Operand& shape, const Operand& rate) : Distribution(kGamma, {shape, rate}) {}
 
-Beta::Beta(const Operand& alpha, const Operand& beta)
-    : Distribution(beta_family(), {alpha, beta}) {}
+Beta::Beta(const Operand& alpha, const Operand& beta) : Distribution(kBeta, {alpha, beta}) {}
 
 Flat::Flat(const std::optional<Operand>& lower, const std::optional<Operand>& upper)
-    : Distribution(flat_family(), {lower.value_or(-kInfinity), upper.value_or(kInfinity)}) {}
+    : Distribution(kFlat, {lower.value_or(-kInfinity), upper.value_or(kInfinity)}) {}
 
 }  // namespace bayesgpu

@@ -33,32 +33,22 @@ at::Tensor log_choose(const at::Tensor& n, const at::Tensor& k, const at::Tensor
   return log_factorial(n) - log_factorial(k) - log_factorial(rest);
 }
 
-auto bernoulli_family() {
-  static const auto family =
-      define({"Bernoulli", {probability()}, zero_or_one, [](const Variate& x, const Arguments& a) {
-                return sequence(x.value, 1 - x.value, a[0].tensor());
-              }});
-  return family;
-}
+const auto kBernoulli =
+    define({"Bernoulli", {probability()}, zero_or_one, [](const Variate& x, const Arguments& a) {
+              return sequence(x.value, 1 - x.value, a[0].tensor());
+            }});
 
-auto bernoulli_logit_family() {
-  static const auto family =
-      define({"BernoulliLogit", {{"logit"}}, zero_or_one, [](const Variate& x, const Arguments& a) {
-                return logit_sequence(x.value, 1 - x.value, 1, a[0].tensor());
-              }});
-  return family;
-}
+const auto kBernoulliLogit =
+    define({"BernoulliLogit", {{"logit"}}, zero_or_one, [](const Variate& x, const Arguments& a) {
+              return logit_sequence(x.value, 1 - x.value, 1, a[0].tensor());
+            }});
 
 at::Tensor binomial(const Variate& x, const Arguments& a) {
   const at::Tensor failures = a[0].tensor() - x.value;
   return log_choose(a[0].tensor(), x.value, failures) + sequence(x.value, failures, a[1].tensor());
 }
 
-auto binomial_family() {
-  static const auto family =
-      define({"Binomial", {trials(), probability()}, up_to_trials, binomial});
-  return family;
-}
+const auto kBinomial = define({"Binomial", {trials(), probability()}, up_to_trials, binomial});
 
 at::Tensor binomial_logit(const Variate& x, const Arguments& a) {
   const at::Tensor failures = a[0].tensor() - x.value;
@@ -66,21 +56,14 @@ at::Tensor binomial_logit(const Variate& x, const Arguments& a) {
          logit_sequence(x.value, failures, a[0], a[1].tensor());
 }
 
-auto binomial_logit_family() {
-  static const auto family =
-      define({"BinomialLogit", {trials(), {"logit"}}, up_to_trials, binomial_logit});
-  return family;
-}
+const auto kBinomialLogit =
+    define({"BinomialLogit", {trials(), {"logit"}}, up_to_trials, binomial_logit});
 
 at::Tensor poisson(const Variate& x, const Arguments& a) {
   return times_log(x.value, a[0].tensor()) - a[0].tensor() - log_factorial(x.value);
 }
 
-auto poisson_family() {
-  static const auto family =
-      define({"Poisson", {{"rate", Domain::kNonNegative, true}}, counts, poisson});
-  return family;
-}
+const auto kPoisson = define({"Poisson", {{"rate", Domain::kNonNegative, true}}, counts, poisson});
 
 at::Tensor poisson_log(const Variate& x, const Arguments& a) {
   const at::Tensor& log_rate = a[0].tensor();
@@ -88,26 +71,22 @@ at::Tensor poisson_log(const Variate& x, const Arguments& a) {
   return x.value * at::where(x.value == 0, 0.0, log_rate) - log_rate.exp() - log_factorial(x.value);
 }
 
-auto poisson_log_family() {
-  static const auto family = define({"PoissonLog", {{"log_rate"}}, counts, poisson_log});
-  return family;
-}
+const auto kPoissonLog = define({"PoissonLog", {{"log_rate"}}, counts, poisson_log});
 
 }  // namespace
 
-Bernoulli::Bernoulli(const Operand& prob) : Distribution(bernoulli_family(), {prob}) {}
+Bernoulli::Bernoulli(const Operand& prob) : Distribution(kBernoulli, {prob}) {}
 
-BernoulliLogit::BernoulliLogit(const Operand& logit)
-    : Distribution(bernoulli_logit_family(), {logit}) {}
+BernoulliLogit::BernoulliLogit(const Operand& logit) : Distribution(kBernoulliLogit, {logit}) {}
 
 Binomial::Binomial(const Operand& trials, const Operand& prob)
-    : Distribution(binomial_family(), {trials, prob}) {}
+    : Distribution(kBinomial, {trials, prob}) {}
 
 BinomialLogit::BinomialLogit(const Operand& trials, const Operand& logit)
-    : Distribution(binomial_logit_family(), {trials, logit}) {}
+    : Distribution(kBinomialLogit, {trials, logit}) {}
 
-Poisson::Poisson(const Operand& rate) : Distribution(poisson_family(), {rate}) {}
+Poisson::Poisson(const Operand& rate) : Distribution(kPoisson, {rate}) {}
 
-PoissonLog::PoissonLog(const Operand& log_rate) : Distribution(poisson_log_family(), {log_rate}) {}
+PoissonLog::PoissonLog(const Operand& log_rate) : Distribution(kPoissonLog, {log_rate}) {}
 
 }  // namespace bayesgpu

@@ -3,8 +3,7 @@
 #include <ATen/ops/where.h>
 #include <bayesgpu/distribution.h>
 
-#include <memory>
-#include <utility>
+#include "csrc/distributions/catalogue.h"
 
 // What the families share. Gradients are autograd's, so a `where` masks the input of a singular
 // function and never its output: the branch not taken would give 0 * inf.
@@ -12,10 +11,6 @@
 namespace bayesgpu {
 
 using Arguments = Family::Arguments;
-
-inline std::shared_ptr<const Family> define(Family family) {
-  return std::make_shared<const Family>(std::move(family));
-}
 
 /// weight * log(x), which is 0 where both are.
 inline at::Tensor times_log(const at::Tensor& weight, const at::Tensor& x) {

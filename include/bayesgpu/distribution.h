@@ -67,6 +67,12 @@ struct Family {
   /// The log density or mass of each entry, in tensor operations, for a variate in the support.
   /// The result need only broadcast to the variate's shape.
   std::function<at::Tensor(const Variate&, const Arguments&)> log_prob;
+  /// Independent draws of `shape`, to which the arguments broadcast, on the generator's device.
+  /// Empty if the family is improper.
+  std::function<at::Tensor(const Arguments&, at::IntArrayRef shape, const at::Generator&)> draw;
+  /// log P(X <= x) and log P(X > x), for an x in the support. Empty if the family has none.
+  std::function<at::Tensor(const at::Tensor& x, const Arguments&)> log_cdf;
+  std::function<at::Tensor(const at::Tensor& x, const Arguments&)> log_sf;
 };
 
 /// A family with its arguments, which broadcast against each other. Cheap to copy.
