@@ -7,6 +7,7 @@
 #include <bayesgpu/mcmc.h>
 #include <c10/core/InferenceMode.h>
 #include <gmock/gmock.h>
+#include <torch/cuda.h>
 
 #include <algorithm>
 #include <cmath>
