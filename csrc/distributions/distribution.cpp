@@ -4,23 +4,67 @@
 #include <ATen/ops/where.h>
 #include <bayesgpu/distribution.h>
 
+#include <algorithm>
 #include <limits>
 #include <stdexcept>
 #include <utility>
 
+#include "csrc/distributions/axes.h"
+#include "csrc/distributions/support.h"
+
 namespace bayesgpu {
 namespace {
 
-void add_to_mask(at::Tensor& mask, const at::Tensor& more) {
-  mask = mask.defined() ? mask.logical_or(more) : more;
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
+Family::Arguments with_inner(Family::Arguments arguments, std::vector<Distribution> inner) {
+  arguments.inner = std::move(inner);
+  return arguments;
 }
 
-// A point at which the formulas and their gradients are finite.
-at::Tensor interior(const Support& support) {
-  if (!support.lower) return support.upper ? support.upper->tensor() - 1 : Operand(0).tensor();
-  const at::Tensor& lower = support.lower->tensor();
-  if (support.integer) return lower;
-  return support.upper ? (lower + support.upper->tensor()) / 2 : lower + 1;
+void require_events(const Distribution& distribution, at::IntArrayRef shape) {
+  const int64_t axes = distribution.event_axes();
+  const at::IntArrayRef batch = batch_of(shape, axes);
+  if (std::ssize(shape) >= axes && at::are_expandable(batch, distribution.batch_shape()) &&
+      distribution.fits(joined(distribution.batch_shape(), event_of(shape, axes)))) {
+    return;
+  }
+  throw std::invalid_argument(c10::str(distribution.family().name, " has shape ",
+                                       distribution.shape(), " but got a value of shape ", shape,
+                                       ". Give the arguments one entry for each value."));
+}
+
+// Makes a formula's result NaN where an argument is outside its domain, and gives it a full batch.
+at::Tensor finish(const Distribution& distribution, at::Tensor result, at::IntArrayRef batch,
+                  bool trust_guards) {
+  for (const Distribution::Input& input : distribution.inputs()) {
+    if (input.guarded && trust_guards) continue;
+    const at::Tensor invalid =
+        any_in_event(excludes(input.argument.domain, input.operand.tensor()), input.event_axes);
+    if (!invalid.defined()) continue;
+    result = at::where(invalid, std::numeric_limits<double>::quiet_NaN(), result);
+  }
+  const at::DimVector full = at::infer_size_dimvector(distribution.batch_shape(), batch);
+  return result.sizes().equals(full) ? result : result.expand(full);
+}
+
+at::Tensor log_tail(const Distribution& distribution, const at::Tensor& value, bool upper_tail) {
+  const Family& family = distribution.family();
+  if (!distribution.has_cdf()) {
+    throw std::invalid_argument(family.name + " has no cumulative distribution function.");
+  }
+  require_events(distribution, value.sizes());
+  const Support support = distribution.support();
+  const at::Tensor x = support.integer ? value.floor() : value;
+  const Operand lower = support.lower.value_or(-kInfinity);
+  const at::Tensor below = support.integer ? x < lower.tensor() : x <= lower.tensor();
+  const at::Tensor above = x >= support.upper.value_or(kInfinity).tensor();
+  const at::Tensor inside = at::where(below.logical_or(above), interior(support, x), x);
+  at::Tensor result =
+      (upper_tail ? family.log_sf : family.log_cdf)(inside, distribution.arguments());
+  result = at::where(upper_tail ? below : above, 0.0, result);
+  result = at::where(upper_tail ? above : below, -kInfinity, result);
+  return finish(distribution, result, x.sizes(), /*trust_guards=*/false);
 }
 
 }  // namespace
@@ -35,76 +79,139 @@ Operand::Operand(const at::Tensor& tensor) {
   tensor_ = tensor.scalar_type() == at::kDouble ? tensor : tensor.to(at::kDouble);
 }
 
-at::Tensor Support::excludes(const at::Tensor& value) const {
-  at::Tensor mask;
-  if (lower) add_to_mask(mask, value < lower->tensor());
-  if (upper) add_to_mask(mask, value > upper->tensor());
-  if (integer) add_to_mask(mask, value > value.floor());
-  return mask;
-}
-
-at::Tensor excludes(Domain domain, const at::Tensor& value) {
-  switch (domain) {
-    case Domain::kReal:
-      break;
-    case Domain::kPositive:
-      return value <= 0;
-    case Domain::kNonNegative:
-      return value < 0;
-    case Domain::kProbability:
-      return Support{.lower = 0, .upper = 1}.excludes(value);
-    case Domain::kCount:
-      return Support{.lower = 0, .integer = true}.excludes(value);
-  }
-  return {};
-}
-
 Distribution::Distribution(std::shared_ptr<const Family> family, Family::Arguments arguments)
     : family_(std::move(family)), arguments_(std::move(arguments)) {
   if (arguments_.size() != family_->arguments.size()) {
     throw std::invalid_argument(c10::str(family_->name, " takes ", family_->arguments.size(),
                                          " arguments but got ", arguments_.size(), "."));
   }
-  for (size_t i = 0; i < arguments_.size(); ++i) {
-    const at::IntArrayRef sizes = arguments_[i].tensor().sizes();
-    if (!at::are_expandable(shape_, sizes)) {
+  if (family_->event_shape) {
+    event_ = family_->event_shape(arguments_);
+  } else if (!arguments_.inner.empty()) {
+    event_ = arguments_.inner[0].event_;
+  }
+  const auto broadcast = [&](const std::string& name, at::IntArrayRef sizes, int64_t event_axes) {
+    const at::IntArrayRef batch = batch_of(sizes, event_axes);
+    if (!at::are_expandable(shape_, batch)) {
       throw std::invalid_argument(c10::str(
-          family_->name, ": ", family_->arguments[i].name, " has shape ", sizes,
+          family_->name, ": ", name, " has shape ", sizes,
           ", which does not broadcast with the shape ", shape(),
           " of the arguments before it. Give each one entry for every row, or a single number."));
     }
-    shape_ = at::infer_size_dimvector(shape_, sizes);
+    shape_ = at::infer_size_dimvector(shape_, batch);
+  };
+  for (const Distribution& inner : arguments_.inner) {
+    broadcast(inner.family().name, inner.batch_shape(), family_->inner_axes);
   }
+  for (size_t i = 0; i < arguments_.size(); ++i) {
+    const Family::Argument& argument = family_->arguments[i];
+    broadcast(argument.name, arguments_[i].tensor().sizes(), argument.event_axes);
+  }
+  for (const int64_t length : event_) shape_.push_back(length == Family::kAnyLength ? 1 : length);
+}
+
+Distribution::Distribution(std::shared_ptr<const Family> family, const Family::Arguments& arguments,
+                           std::vector<Distribution> inner)
+    : Distribution(std::move(family), with_inner(arguments, std::move(inner))) {}
+
+std::vector<Distribution::Input> Distribution::inputs() const {
+  std::vector<Input> all;
+  for (size_t i = 0; i < arguments_.size(); ++i) {
+    const Family::Argument& argument = family_->arguments[i];
+    all.push_back(
+        {*family_, argument, arguments_[i], argument.event_axes, argument.guarded_by_formula});
+  }
+  for (const Distribution& inner : arguments_.inner) {
+    // A combinator may use another formula than the one that guards an argument.
+    for (const Input& input : inner.inputs()) {
+      all.push_back({input.family, input.argument, input.operand,
+                     input.event_axes + family_->inner_axes, false});
+    }
+  }
+  return all;
+}
+
+bool Distribution::fits(at::IntArrayRef shape) const {
+  const auto matches = [](int64_t wanted, int64_t given) {
+    return wanted == given || wanted == Family::kAnyLength;
+  };
+  return at::is_expandable_to(shape_, shape) &&
+         std::ranges::equal(event_, event_of(shape, event_axes()), matches);
 }
 
 at::Tensor Distribution::log_prob(const Operand& value) const {
   const at::Tensor& x = value.tensor();
+  require_events(*this, x.sizes());
   const Support range = support();
-  const at::Tensor outside = range.excludes(x);
+  const at::Tensor outside = any_in_event(range.excludes(x), event_axes());
   at::Tensor result;
   if (outside.defined()) {
-    result = family_->log_prob({at::where(outside, interior(range), x)}, arguments_);
-    result = at::where(outside, -std::numeric_limits<double>::infinity(), result);
+    const at::Tensor events = outside.view(joined(outside.sizes(), at::DimVector(event_axes(), 1)));
+    result = unchecked_log_prob({at::where(events, interior(range, x), x)});
+    result = at::where(outside, -kInfinity, result);
   } else {
-    result = family_->log_prob({x}, arguments_);
+    result = unchecked_log_prob({x});
   }
-  for (size_t i = 0; i < arguments_.size(); ++i) {
-    const Family::Argument& argument = family_->arguments[i];
-    if (argument.guarded_by_formula || argument.domain == Domain::kReal) continue;
-    result = at::where(excludes(argument.domain, arguments_[i].tensor()),
-                       std::numeric_limits<double>::quiet_NaN(), result);
-  }
-  const at::DimVector full = at::infer_size_dimvector(shape_, x.sizes());
-  return result.sizes().equals(full) ? result : result.expand(full);
+  return finish(*this, result, batch_of(x.sizes(), event_axes()), /*trust_guards=*/true);
 }
 
-Distribution Distribution::take(at::IntArrayRef shape, const at::Tensor& indices) const {
-  Family::Arguments taken = arguments_;
-  for (Operand& argument : taken) {
-    if (argument.tensor().dim() == 0) continue;
-    argument = argument.tensor().expand(shape).flatten().index_select(0, indices);
+bool Distribution::has_cdf() const {
+  return family_->log_cdf && family_->log_sf &&
+         std::ranges::all_of(arguments_.inner, &Distribution::has_cdf);
+}
+
+at::Tensor Distribution::log_cdf(const Operand& value) const {
+  return log_tail(*this, value.tensor(), /*upper_tail=*/false);
+}
+
+at::Tensor Distribution::log_sf(const Operand& value) const {
+  return log_tail(*this, value.tensor(), /*upper_tail=*/true);
+}
+
+bool Distribution::can_draw() const {
+  return family_->draw && std::ranges::all_of(arguments_.inner, &Distribution::can_draw);
+}
+
+at::Tensor Distribution::draw(at::IntArrayRef shape, const at::Generator& generator) const {
+  if (!can_draw()) {
+    throw std::invalid_argument(family_->name +
+                                " is improper or has no `draw`, so nothing can be drawn from it.");
   }
-  return {family_, std::move(taken)};
+  if (!fits(shape)) {
+    throw std::invalid_argument(c10::str(family_->name, " has shape ", this->shape(),
+                                         ", which does not broadcast to draws of shape ", shape,
+                                         ". Give the whole result's shape."));
+  }
+  const Distribution moved = map([&](const at::Tensor& tensor, int64_t /*event_axes*/) {
+    return tensor.detach().to(generator.device());
+  });
+  return Operand(family_->draw(moved.arguments_, shape, generator)).tensor();
+}
+
+Distribution Distribution::map(
+    const std::function<at::Tensor(const at::Tensor&, int64_t)>& function) const {
+  Family::Arguments mapped = arguments_;
+  for (size_t i = 0; i < mapped.size(); ++i) {
+    if (mapped[i].number()) continue;
+    const int64_t axes = family_->arguments[i].event_axes;
+    mapped[i] = function(with_axes(mapped[i].tensor(), axes), axes);
+  }
+  for (Distribution& inner : mapped.inner) {
+    inner = inner.map([&](const at::Tensor& tensor, int64_t own_axes) {
+      const int64_t axes = own_axes + family_->inner_axes;
+      return function(with_axes(tensor, axes), axes);
+    });
+  }
+  return {family_, std::move(mapped)};
+}
+
+Distribution Distribution::take(at::IntArrayRef batch, const at::Tensor& indices) const {
+  return map([&](const at::Tensor& tensor, int64_t event_axes) {
+    if (tensor.dim() == event_axes) return tensor;
+    return tensor.expand(joined(batch, event_of(tensor.sizes(), event_axes)))
+        .flatten(0, -1 - event_axes)
+        .index_select(0, indices);
+  });
 }
 
 }  // namespace bayesgpu

@@ -61,7 +61,17 @@ class Replayer : public Context {
     finish(site);
   }
 
-  void on_deterministic(const std::string& name, const at::Tensor& value) override {
+  at::Tensor on_impute(const std::string& name, const Distribution& /*distribution*/,
+                       const at::Tensor& /*value*/) override {
+    throw std::logic_error("impute(\"" + name + "\") is not available yet.");
+  }
+
+  at::Tensor on_constant(const std::string& /*name*/, const at::Tensor& value) override {
+    return value;
+  }
+
+  void on_deterministic(const std::string& name, const at::Tensor& value,
+                        const Shape& /*shape*/) override {
     const Site& site = expect(Site::Kind::kDeterministic, name, value.sizes());
     if (handlers_.deterministic) handlers_.deterministic(site, value);
     finish(site);

@@ -62,7 +62,7 @@ void check_observations(const Site& site, const Distribution& distribution,
   if (!entry && site.fixed_support)
     entry = first_present(site, site.fixed_support->excludes(value));
   if (!entry) return;
-  const auto [lower, upper, integer] = distribution.support();
+  const auto [lower, upper, integer, structure, total] = distribution.support();
   std::string range = integer ? "whole numbers" : "finite numbers";
   if (lower) range += " from " + describe_entry(lower->tensor(), site.shape, *entry);
   if (upper) range += " up to " + describe_entry(upper->tensor(), site.shape, *entry);
@@ -120,7 +120,7 @@ class Tracer : public Context {
   }
 
   void check_argument(const Site& site, const Family& family, size_t i, const at::Tensor& value) {
-    const auto& [name, domain, guarded] = family.arguments[i];
+    const auto& [name, domain, guarded, axes] = family.arguments[i];
     // A real argument may be infinite: a log rate, or the bound that Flat lacks.
     const at::Tensor invalid = domain == Domain::kReal
                                    ? value.isnan()
@@ -185,7 +185,17 @@ class Tracer : public Context {
                                       count == 1 ? "" : "s", " of ", value.numel(), "."));
   }
 
-  void on_deterministic(const std::string& name, const at::Tensor& value) override {
+  at::Tensor on_impute(const std::string& name, const Distribution& /*distribution*/,
+                       const at::Tensor& /*value*/) override {
+    throw std::logic_error("impute(\"" + name + "\") is not available yet.");
+  }
+
+  at::Tensor on_constant(const std::string& /*name*/, const at::Tensor& value) override {
+    return value;
+  }
+
+  void on_deterministic(const std::string& name, const at::Tensor& value,
+                        const Shape& /*shape*/) override {
     declare(Site::Kind::kDeterministic, name, value.sizes());
   }
 

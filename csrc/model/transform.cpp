@@ -14,14 +14,14 @@ at::Tensor in_interval(const at::Tensor& lower, const at::Tensor& upper, const F
 }  // namespace
 
 at::Tensor constrain(const Support& support, const at::Tensor& position) {
-  const auto& [lower, upper, integer] = support;
+  const auto& [lower, upper, integer, structure, total] = support;
   if (lower && upper) return in_interval(lower->tensor(), upper->tensor(), FoldedLogit(position));
   if (lower) return lower->is(0) ? position.exp() : lower->tensor() + position.exp();
   return upper ? upper->tensor() - position.exp() : position;
 }
 
 Transformed transform(const Support& support, const at::Tensor& position) {
-  const auto& [lower, upper, integer] = support;
+  const auto& [lower, upper, integer, structure, total] = support;
   if (lower && upper) {
     const FoldedLogit u(position);
     const at::Tensor normaliser = u.odds.log1p();
@@ -38,7 +38,7 @@ Transformed transform(const Support& support, const at::Tensor& position) {
 }
 
 at::Tensor unconstrain(const Support& support, const at::Tensor& value) {
-  const auto& [lower, upper, integer] = support;
+  const auto& [lower, upper, integer, structure, total] = support;
   if (lower && upper) return (value - lower->tensor()).log() - (upper->tensor() - value).log();
   if (lower) return (value - lower->tensor()).log();
   return upper ? (upper->tensor() - value).log() : value;

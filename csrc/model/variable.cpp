@@ -27,7 +27,7 @@ int64_t Variable::size() const {
   return std::accumulate(shape.begin(), shape.end(), int64_t{1}, std::multiplies<>());
 }
 
-std::string Variable::key(int64_t entry) const { return entry_name(*this, entry, false); }
+std::string Variable::key(int64_t entry) const { return entry_name(*this, entry, imputed); }
 
 std::string Variable::label(int64_t entry) const { return entry_name(*this, entry, true); }
 

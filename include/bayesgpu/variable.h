@@ -14,6 +14,12 @@ struct Variable {
   Kind kind = Kind::kParameter;
   /// One list per axis, empty where the axis has no labels. May be empty altogether.
   std::vector<std::vector<std::string>> labels;
+  /// One name per axis, empty where the axis has none. May be empty altogether. Axes with one name
+  /// have the same length and labels in all variables, and no variable has a name twice.
+  std::vector<std::string> dims;
+  /// Set for the missing entries of an imputed column: a vector whose labels are their 0-based
+  /// places in the column, such as "17" or "17,2". Its keys use these too.
+  bool imputed = false;
 
   int64_t size() const;
   /// "beta[1,0]": the 0-based key of an entry, counted in row-major order.
