@@ -79,9 +79,9 @@ class CompiledEngine : public Engine {
 
     for (const auto& step : schedule.steps) {
       if (const auto* stage = std::get_if<compiler::CallStage>(&step)) {
-        calls[stage->call].move_to(settings.device);
+        calls.at(stage->call).move_to(settings.device);
         const compiler::Call& nodes = program.graph.calls()[stage->call];
-        steps_.emplace_back(LibraryStage{std::move(calls[stage->call]),
+        steps_.emplace_back(LibraryStage{std::move(calls.at(stage->call)),
                                          slots(nodes.inputs, program.graph, schedule),
                                          slots(nodes.results, program.graph, schedule)});
       } else {

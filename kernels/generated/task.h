@@ -1,5 +1,5 @@
 #pragma once
-#include "kernels/generated/functions.h"
+#include "kernels/generated/routines.h"
 
 namespace bayesgpu::generated {
 

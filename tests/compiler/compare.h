@@ -50,7 +50,7 @@ inline Lowered lower(const LogDensity& density, const Target& target) {
   lowered.text = compiler::emit(lowered.plan, lowered.schedule).text;
   for (const compiler::Stage& stage : lowered.plan.stages) {
     if (const auto* call = std::get_if<compiler::CallStage>(&stage)) {
-      lowered.library_calls.emplace(recording.calls[call->call].name());
+      lowered.library_calls.emplace(recording.calls.at(call->call).name());
     }
   }
   return lowered;

@@ -170,6 +170,20 @@ Tensor gaussian_process(Q q) {
   return mix(at::linalg_cholesky(covariance).mv(q.slice(0, 1)).sin());
 }
 
+Tensor routines(Q q) {
+  const Tensor m = q.view({2, 9, 9});
+  const Tensor spread = m.bmm(m.mT()) + at::eye(9);
+  const Tensor strong = m / 4 + 3 * at::eye(9);
+  const Tensor sides = q.slice(0, 0, 27).view({9, 3});
+  return mix({at::linalg_cholesky(spread), at::linalg_cholesky(spread[1], /*upper=*/true),
+              at::linalg_solve_triangular(strong, sides, /*upper=*/false),
+              at::linalg_solve_triangular(strong[0], m.slice(1, 0, 2), true, /*left=*/false,
+                                          /*unitriangular=*/true),
+              q.cumsum(0), m.cumsum(1)});
+}
+
+Tensor large_cholesky(Q q) { return mix(at::linalg_cholesky(q.outer(q) / 70 + at::eye(70))); }
+
 std::vector<TestProgram> make_examples() {
   const Tensor wide = noise({700, 100}, 3) / 10;
   const Tensor rows = indices(30, 6, 1);
@@ -185,7 +199,7 @@ std::vector<TestProgram> make_examples() {
       {"products", density_of(160, products)},
       {"movements", density_of(60, [=](Q q) { return movements(q, rows, columns); })},
       {"writes", density_of(12, writes)},
-      {"recurrence", density_of(2, [](Q q) { return recurrence(q, 60); })},
+      {"recurrence", density_of(2, [](Q q) { return recurrence(q, 150); })},
       {"constant", density_of(3, [](Q) { return at::ones({}); })},
       {"unused_parameters", density_of(40, [](Q q) { return q[7] * q[30]; })},
       {"empty_data", density_of(2, [](Q q) { return (q[0] * at::ones({0})).sum() + q[1] * q[1]; })},
@@ -194,15 +208,17 @@ std::vector<TestProgram> make_examples() {
       {"many_rows",
        density_of(2, [=](Q q) { return (q[0] * tall + q[1]).logsumexp(0) + (q[1] * tall).max(); })},
       {"large_product", density_of(100, [=](Q q) { return mix(wide.mv(q).sigmoid()); }), {"mv"}},
-      {"cholesky",
-       density_of(7, gaussian_process),
-       {"linalg_cholesky_ex", "linalg_solve_triangular"}},
+      {"cholesky", density_of(7, gaussian_process)},
+      {"routines", density_of(162, routines)},
+      {"large_cholesky",
+       density_of(70, large_cholesky),
+       {"linalg_cholesky_ex", "linalg_solve_triangular", "mm"}},
       {"unknown_operators",
        density_of(40,
                   [](Q q) {
                     return mix({std::get<0>(q.sort()), q.cumsum(0).asinh(), q.take(q.argmax())});
                   }),
-       {"sort", "scatter", "cumsum", "asinh", "argmax", "take", "put"}},
+       {"sort", "scatter", "asinh", "argmax", "take", "put"}},
   };
 }
 

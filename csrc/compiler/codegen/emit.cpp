@@ -3,12 +3,17 @@
 #include <cmath>
 #include <unordered_map>
 
+#include "csrc/compiler/error.h"
+
 namespace bayesgpu::compiler {
 namespace {
 
 using Kind = Expr::Kind;
 using std::string;
 using std::to_string;
+
+// A C++ compiler needs roughly half a minute for this many bytes.
+constexpr size_t kMaxText = 4'000'000;
 
 string literal_text(double value) {
   if (std::isinf(value)) return value > 0 ? "kInfinity" : "-kInfinity";
@@ -30,7 +35,8 @@ class PhaseEmitter {
         schedule_(schedule),
         phase_(std::get<Phase>(plan.stages[number])),
         blocking_(schedule.blockings[number]),
-        arguments_(source.arguments) {}
+        arguments_(source.arguments),
+        first_argument_(arguments_.size()) {}
 
   string body() {
     scopes_.emplace_back();
@@ -39,6 +45,7 @@ class PhaseEmitter {
     }
     const bool has_rows = phase_.rows > 1;
     if (has_rows) open_rows();
+    if (phase_.call) emit_call(*phase_.call);
     std::map<Shape, std::vector<std::pair<const Statement*, const Write*>>> by_loops;
     for (const Statement& statement : phase_.statements) {
       for (const Write& write : statement.writes) {
@@ -79,7 +86,7 @@ class PhaseEmitter {
 
   string argument(int64_t value) {
     arguments_.push_back(static_cast<int32_t>(value));
-    return declare(0, "Int", "f.arguments[" + to_string(arguments_.size() - 1) + ']');
+    return declare(0, "Int", "a[" + to_string(arguments_.size() - 1 - first_argument_) + ']');
   }
 
   string inner_extent(int64_t extent) {
@@ -231,7 +238,7 @@ class PhaseEmitter {
       line(loop + "store(f, f.work, " + accumulator.record + " + e, " + start + ");");
       return;
     }
-    accumulator.local = 'a' + to_string(names_used_++);
+    accumulator.local = 's' + to_string(names_used_++);
     line("Real " + accumulator.local + '[' + to_string(size) + "];");
     line(loop + accumulator.local + "[e] = " + start + ';');
   }
@@ -261,6 +268,19 @@ class PhaseEmitter {
     }
   }
 
+  void emit_call(const Call& call) {
+    if (!call.routine) return;
+    string text = string(call.routine->function) + "(f";
+    for (const auto& buffers : {call.inputs, call.results}) {
+      for (const BufferId buffer : buffers) {
+        text += ", " + argument(schedule_.offsets.at(buffer));
+        if (phase_.rows > 1) text += " + i0 * " + argument(plan_.buffers.at(buffer) / phase_.rows);
+      }
+    }
+    for (const int64_t setting : call.routine->settings) text += ", " + inner_extent(setting);
+    line(text + ");");
+  }
+
   void emit_exports(int depth) {
     for (const auto& [id, buffer] : phase_.exports) {
       if (exprs_[id].depth() != depth) continue;
@@ -276,6 +296,7 @@ class PhaseEmitter {
   const Phase& phase_;
   const Blocking& blocking_;
   std::vector<int32_t>& arguments_;
+  size_t first_argument_;
   /// The function's body, then each open loop's.
   std::vector<Scope> scopes_;
   std::map<int64_t, string> factors_;
@@ -285,18 +306,34 @@ class PhaseEmitter {
 
 }  // namespace
 
+// The arguments start with each phase's function and the place of its own arguments.
 Source emit(const Plan& plan, const Schedule& schedule) {
-  Source source{"\nnamespace bayesgpu::generated {\n"};
+  Source source{"\nnamespace bayesgpu::generated {\n",
+                std::vector<int32_t>(2 * plan.stages.size())};
+  std::unordered_map<string, int> functions;
   string cases;
   for (int number = 0; number < std::ssize(plan.stages); ++number) {
     if (!std::holds_alternative<Phase>(plan.stages[number])) continue;
-    const string name = "phase" + to_string(number);
-    source.text += "\nBG_PHASE void " + name + "(const Frame f, const Int block) {\n";
-    source.text += PhaseEmitter(plan, schedule, number, source).body() + "}\n";
-    cases += "    case " + to_string(number) + ": return " + name + "(frame, block);\n";
+    source.arguments[2 * number + 1] = static_cast<int32_t>(source.arguments.size());
+    const auto [function, added] = functions.try_emplace(
+        PhaseEmitter(plan, schedule, number, source).body(), functions.size());
+    source.arguments[2 * number] = function->second;
+    if (!added) continue;
+    const string name = "phase" + to_string(function->second);
+    source.text +=
+        "\nBG_PHASE void " + name + "(const Frame& frame, const int* a, const Int block) {\n";
+    // A copy, which no store can alias.
+    source.text += "  const Frame f = frame;\n" + function->first + "}\n";
+    cases += "    case " + to_string(function->second) + ": return " + name + "(f, a, block);\n";
+    if (source.text.size() > kMaxText) {
+      throw CompileError("it gives more code than compiles in reasonable time");
+    }
   }
-  source.text += "\nBG_FUNCTION void run_phase(const Frame& frame, int phase, Int block) {\n";
-  source.text += "  switch (phase) {\n" + cases + "  }\n}\n\n}\n";
+  source.text +=
+      "\nBG_FUNCTION void run_phase(const Frame& f, int phase, Int block) {\n"
+      "  const int* a = f.arguments + f.arguments[2 * phase + 1];\n"
+      "  switch (f.arguments[2 * phase]) {\n" +
+      cases + "  }\n}\n\n}\n";
   return source;
 }
 

@@ -9,8 +9,8 @@ namespace {
 
 using Kind = Expr::Kind;
 
-// A C++ compiler needs roughly half a minute for this many.
-constexpr size_t kMaxExpressions = 100'000;
+// About a gigabyte of them.
+constexpr size_t kMaxExpressions = 4'000'000;
 
 }  // namespace
 
@@ -22,10 +22,11 @@ void Index::add(const Index& other, int64_t times) {
 }
 
 ExprId Expressions::intern(Expr expr) {
+  expr.segment = segment_;
   const auto [entry, added] = ids_.try_emplace(std::move(expr), exprs_.size());
   if (added) exprs_.push_back(&entry->first);
   if (exprs_.size() > kMaxExpressions) {
-    throw CompileError("its loops unroll to more code than compiles in reasonable time");
+    throw CompileError("its loops take too many steps");
   }
   return entry->second;
 }

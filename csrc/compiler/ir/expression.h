@@ -45,6 +45,7 @@ struct Expr {
   };
 
   Kind kind;
+  int segment = 0;
   Op op = Op::kAdd;
   std::vector<ExprId> args;
   Index index;
@@ -70,6 +71,11 @@ class Expressions {
   Expressions(Expressions&&) = default;
   Expressions& operator=(Expressions&&) = default;
 
+  /// Expressions of different segments are never equal, so that each step of a loop gives its code
+  /// in the same order.
+  void enter_segment(int segment) { segment_ = segment; }
+  int segment() const { return segment_; }
+
   ExprId variable(int loop, int64_t extent);
   ExprId lookup(const Index& index);
   ExprId literal(double value);
@@ -91,6 +97,7 @@ class Expressions {
   ExprId cancelled();
   bool is_cancelled(ExprId id) const;
 
+  int segment_ = 0;
   std::map<Expr, ExprId> ids_;
   std::vector<const Expr*> exprs_;
 };

@@ -8,12 +8,8 @@ namespace {
 
 using Kind = Node::Kind;
 
-// Bounds the recursion of later passes, and the size of one generated function.
-constexpr int kMaxHeight = 200;
-// Merging copies the list of pieces, so long lists would take quadratic time.
-constexpr size_t kMaxMergedPieces = 64;
-// Far past what compiles in a minute; it stops an endless model before memory runs out.
-constexpr size_t kMaxNodes = 1'000'000;
+// Stops an endless model before memory runs out.
+constexpr size_t kMaxNodes = 4'000'000;
 
 Shape broadcast_shapes(Shape left, Shape right) {
   if (left.size() < right.size()) std::swap(left, right);
@@ -38,40 +34,12 @@ NodeId Graph::append(Node node) {
   if (node.kind != Kind::kMap && node.kind != Kind::kRead && node.kind != Kind::kUniform) {
     require_addressable(element_count(node.shape));
   }
-  const auto reach = [&](NodeId id) { node.height = std::max(node.height, nodes_[id].height + 1); };
-  std::ranges::for_each(node.args, reach);
-  if (node.kind == Kind::kPlace) {
-    // Passes walk a chain of places without recursion, and only a small one is read in place.
-    --node.height;
-    for (const Piece& piece : node.pieces) reach(piece.source);
-    if (element_count(node.shape) > kMaxUnrolled) node.height = 0;
-  }
-  // Storing a read could blow a broadcast up, so the cut waits for the next computed node.
-  if (node.height >= kMaxHeight && node.kind != Kind::kRead) {
-    node.stored = true;
-    node.height = 0;
-  }
   nodes_.push_back(std::move(node));
   return static_cast<NodeId>(nodes_.size() - 1);
 }
 
 bool Graph::is_zero(NodeId id) const {
   return nodes_[id].kind == Kind::kUniform && nodes_[id].value == 0;
-}
-
-std::pair<NodeId, int64_t> Graph::origin(NodeId id, int64_t position) const {
-  while (nodes_[id].kind == Kind::kPlace && !nodes_[id].stored) {
-    const Node& node = nodes_[id];
-    id = node.args[0];
-    for (const Piece& piece : node.pieces) {
-      if (const auto element = piece.map.find(position, tables_)) {
-        id = piece.source;
-        position = *element;
-        break;
-      }
-    }
-  }
-  return {id, position};
 }
 
 NodeId Graph::uniform(double value, const Shape& shape) {
@@ -97,64 +65,10 @@ NodeId Graph::map(Op op, std::vector<NodeId> args) {
   return append({.kind = Kind::kMap, .shape = shape, .args = std::move(args), .op = op});
 }
 
-// Autograd builds a gradient as a sum of slices padded with zeros. Taken literally, each of them
-// would be a pass over the whole vector.
-std::optional<NodeId> Graph::simplify_sum(NodeId left, NodeId right) {
-  if (is_zero(left)) return right;
-  if (is_zero(right)) return left;
-  if (const auto merged = merge_places(left, right)) return merged;
-  if (nodes_[left].kind == Kind::kMap && nodes_[left].op == Op::kAdd && !nodes_[left].stored) {
-    const NodeId rest = nodes_[left].args[0];
-    if (const auto merged = merge_places(nodes_[left].args[1], right)) {
-      return map(Op::kAdd, {rest, *merged});
-    }
-  }
-  // The backward pass of `s[t]` adds to one element, once for each step of a recurrence.
-  for (const auto& [total, addend] : {std::pair(left, right), std::pair(right, left)}) {
-    const Node& node = nodes_[addend];
-    if (node.kind != Kind::kPlace || !is_zero(node.args[0]) || node.pieces.size() != 1) continue;
-    const auto& [source, where] = node.pieces.front();
-    if (element_count(where.shape) != 1 || nodes_[total].kind != Kind::kPlace) continue;
-    return place(total, {{map(Op::kAdd, {read(total, where), source}), where}});
-  }
-  return std::nullopt;
-}
-
-std::optional<NodeId> Graph::merge_places(NodeId left, NodeId right) {
-  for (const NodeId id : {left, right}) {
-    if (nodes_[id].kind != Kind::kPlace || !is_zero(nodes_[id].args[0])) return std::nullopt;
-  }
-  std::vector<Piece> pieces = nodes_[left].pieces;
-  const std::vector<Piece> added = nodes_[right].pieces;
-  if (pieces.size() + added.size() > kMaxMergedPieces) return std::nullopt;
-
-  std::vector<std::vector<int32_t>> regions;
-  std::vector<bool> taken(element_count(nodes_[left].shape));
-  for (const Piece& piece : pieces) {
-    regions.push_back(piece.map.positions(tables_));
-    for (const int32_t position : regions.back()) taken[position] = true;
-  }
-  for (const Piece& piece : added) {
-    const std::vector<int32_t> region = piece.map.positions(tables_);
-    if (const auto same = std::ranges::find(regions, region); same != regions.end()) {
-      Piece& known = pieces[same - regions.begin()];
-      known.source = map(Op::kAdd, {known.source, reshape(piece.source, known.map.shape)});
-    } else if (std::ranges::any_of(region, [&](int32_t position) { return taken[position]; })) {
-      return std::nullopt;
-    } else {
-      pieces.push_back(piece);
-    }
-  }
-  return place(uniform(0, nodes_[left].shape), std::move(pieces));
-}
-
 NodeId Graph::read(NodeId source, const IndexMap& map) {
   const Node& node = nodes_[source];
   if (node.kind == Kind::kUniform) return uniform(node.value, map.shape);
-  if (node.kind == Kind::kPlace && !node.stored && element_count(map.shape) == 1) {
-    const auto [id, position] = origin(source, map.positions(tables_).front());
-    return read(id, {map.shape, Shape(map.shape.size()), position});
-  }
+  if (const auto direct = read_from_origins(source, map)) return *direct;
   if (map.is_identity() && element_count(map.shape) == element_count(node.shape)) {
     if (map.shape == node.shape) return source;
     if (node.kind == Kind::kPlace && !node.stored && is_zero(node.args[0])) {
@@ -185,12 +99,23 @@ NodeId Graph::place(NodeId base, std::vector<Piece> pieces) {
   if (first.map.is_identity() && element_count(first.map.shape) == element_count(shape)) {
     return reshape(first.source, shape);
   }
-  return append(
-      {.kind = Kind::kPlace, .shape = shape, .args = {base}, .pieces = std::move(pieces)});
+  return append({.kind = Kind::kPlace,
+                 .shape = shape,
+                 .args = {behind_reshapes(base)},
+                 .pieces = std::move(pieces)});
 }
 
-const Call& Graph::call(std::vector<NodeId> inputs, const std::vector<Shape>& result_shapes) {
-  Call call{std::move(inputs), {}};
+const Call& Graph::call(std::vector<NodeId> inputs, const std::vector<Shape>& result_shapes,
+                        std::optional<Routine> routine) {
+  // A routine reads only the working memory.
+  for (NodeId& input : inputs) {
+    input = routine ? behind_reshapes(input) : input;
+    if (!routine || input != position()) continue;
+    const Shape& shape = nodes_[input].shape;
+    input = append(
+        {.kind = Kind::kRead, .shape = shape, .args = {input}, .map = IndexMap::contiguous(shape)});
+  }
+  Call call{std::move(inputs), {}, std::move(routine)};
   for (const Shape& shape : result_shapes) {
     call.results.push_back(
         append({.kind = Kind::kResult, .shape = shape, .slot = std::ssize(calls_)}));
@@ -224,9 +149,34 @@ NodeId Graph::permute(NodeId source, const Shape& order) {
   return read(source, map);
 }
 
-void Graph::pin(NodeId id) {
+std::vector<NodeId> Graph::operands(NodeId id) const {
+  const Node& node = nodes_[id];
+  std::vector<NodeId> result = node.kind == Kind::kResult ? calls_[node.slot].inputs : node.args;
+  for (const Piece& piece : node.pieces) result.push_back(piece.source);
+  return result;
+}
+
+NodeId Graph::behind_reads(NodeId id) const {
   while (nodes_[id].kind == Kind::kRead) id = nodes_[id].args[0];
-  nodes_[id].stored = true;
+  return id;
+}
+
+void Graph::pin(NodeId id) { nodes_[behind_reads(id)].stored = true; }
+
+void Graph::give_own_slot(NodeId id) {
+  Node& node = nodes_[id];
+  if (node.kind == Kind::kUniform) {
+    node.slot = constants_.append({&node.value, 1});
+  } else if (element_count(node.shape) <= kMaxUnrolled) {
+    const auto first = constants_.values().begin() + node.slot;
+    node.slot = constants_.append(std::vector(first, first + element_count(node.shape)));
+  }
+}
+
+void Graph::set_segments(const std::vector<NodeId>& starts) {
+  for (NodeId id = 0; id < size(); ++id) {
+    nodes_[id].segment = static_cast<int>(std::ranges::upper_bound(starts, id) - starts.begin());
+  }
 }
 
 }  // namespace bayesgpu::compiler

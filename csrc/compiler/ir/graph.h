@@ -2,6 +2,8 @@
 #include <deque>
 #include <optional>
 #include <span>
+#include <string_view>
+#include <unordered_map>
 #include <vector>
 
 #include "csrc/compiler/ir/index_map.h"
@@ -20,11 +22,18 @@ struct Piece {
   IndexMap map;
 };
 
+/// The elements of `source` at `from`, on their way to the positions `to`.
+struct Transfer {
+  NodeId source;
+  std::vector<int32_t> from;
+  std::vector<int32_t> to;
+};
+
 /// A tensor of one chain. Nodes are immutable values in row-major order, and refer to earlier ones.
 struct Node {
   enum class Kind {
     kPosition,  ///< The program's input.
-    kUniform,   ///< `value` everywhere.
+    kUniform,   ///< `value` everywhere. It is the constant at `slot`, if there is one.
     kConstant,  ///< The constants from `slot` on.
     kMap,       ///< `op` on each element of `args`, which have this shape.
     kRead,      ///< `args[0]` at the positions of `map`: a view or a gather.
@@ -41,17 +50,28 @@ struct Node {
   IndexMap map;
   std::vector<Piece> pieces;
   double value = 0;
-  int64_t slot = 0;
+  int64_t slot = -1;
   /// Computed once into memory, and never fused into its readers.
   bool stored = false;
-  /// The longest chain of unstored nodes that ends here.
-  int height = 0;
+  /// Nodes are fused only within a segment, such as one step of a loop.
+  int segment = 0;
 };
 
-/// A stage that runs outside the generated code.
+/// A function of the prelude, for work whose elements depend on each other. It is called for each
+/// row with the row's place in every input and result, and then with `settings`.
+struct Routine {
+  std::string_view function;
+  int64_t rows;
+  Shape settings;
+  /// In additions.
+  int64_t row_cost;
+};
+
+/// Work that is not fused: a routine, or else a stage outside the generated code.
 struct Call {
   std::vector<NodeId> inputs;
   std::vector<NodeId> results;
+  std::optional<Routine> routine;
 };
 
 /// One chain's log density and gradient as tensor operations, free of LibTorch.
@@ -60,6 +80,7 @@ class Graph {
   explicit Graph(int64_t dim);
 
   const Node& operator[](NodeId id) const { return nodes_[id]; }
+  NodeId size() const { return static_cast<NodeId>(nodes_.size()); }
   const std::vector<Call>& calls() const { return calls_; }
   Pool<double>& constants() { return constants_; }
   Tables& tables() { return tables_; }
@@ -74,7 +95,9 @@ class Graph {
   NodeId reduce(Op op, NodeId source, const Shape& shape);
   NodeId scatter(NodeId source, const IndexMap& map, const Shape& shape);
   NodeId place(NodeId base, std::vector<Piece> pieces);
-  const Call& call(std::vector<NodeId> inputs, const std::vector<Shape>& result_shapes);
+  const Call& call(std::vector<NodeId> inputs, const std::vector<Shape>& result_shapes,
+                   std::optional<Routine> routine = {});
+  Piece piece_of(const Transfer& transfer);
 
   NodeId reshape(NodeId source, const Shape& shape);
   NodeId broadcast(NodeId source, const Shape& shape);
@@ -84,12 +107,28 @@ class Graph {
   /// Makes every reader of the node see the same bits, which fused copies need not give.
   void pin(NodeId id);
 
+  /// Keeps a small constant from being merged with equal ones, or written into the source.
+  void give_own_slot(NodeId id);
+  /// `starts` are the first nodes of the segments after the first, in order.
+  void set_segments(const std::vector<NodeId>& starts);
+
   bool is_zero(NodeId id) const;
-  /// The node, and the position in it, that an element was placed from.
-  std::pair<NodeId, int64_t> origin(NodeId id, int64_t position) const;
+  std::vector<NodeId> operands(NodeId id) const;
+  /// The node whose elements this one shows.
+  NodeId behind_reads(NodeId id) const;
+
+  struct Origin {
+    NodeId node;
+    int32_t position;
+  };
+  /// Where each element of a place came from. Valid until the next call.
+  const std::vector<Origin>& origins(NodeId id);
 
  private:
   NodeId append(Node node);
+  NodeId behind_reshapes(NodeId id) const;
+  std::optional<NodeId> read_from_origins(NodeId source, const IndexMap& map);
+  std::optional<NodeId> add_places(NodeId left, NodeId right);
   std::optional<NodeId> merge_places(NodeId left, NodeId right);
   std::optional<NodeId> simplify_sum(NodeId left, NodeId right);
 
@@ -97,6 +136,7 @@ class Graph {
   std::vector<Call> calls_;
   Pool<double> constants_;
   Tables tables_;
+  std::unordered_map<NodeId, std::vector<Origin>> origins_;
 };
 
 /// A graph with its outputs.

@@ -79,13 +79,6 @@ std::vector<int32_t> IndexMap::positions(const Tables& tables) const {
   return result;
 }
 
-std::optional<int64_t> IndexMap::find(int64_t position, const Tables& tables) const {
-  if (element_count(shape) == 1) return position == offset ? std::optional(0) : std::nullopt;
-  const std::vector<int32_t> all = positions(tables);
-  const auto found = std::ranges::find(all, position);
-  return found != all.end() ? std::optional(found - all.begin()) : std::nullopt;
-}
-
 bool IndexMap::is_identity() const {
   const Shape layout = contiguous_strides(shape);
   for (size_t axis = 0; axis < shape.size(); ++axis) {

@@ -33,8 +33,6 @@ struct IndexMap {
 
   /// Every position, in row-major order.
   std::vector<int32_t> positions(const Tables& tables) const;
-  /// Which element, in row-major order, goes to `position`.
-  std::optional<int64_t> find(int64_t position, const Tables& tables) const;
   /// Whether the positions are 0, 1, 2, ...
   bool is_identity() const;
 };

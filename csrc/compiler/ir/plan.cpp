@@ -6,6 +6,7 @@
 #include <unordered_set>
 
 #include "csrc/compiler/ir/scalarize.h"
+#include "csrc/compiler/ir/segments.h"
 
 namespace bayesgpu::compiler {
 namespace {
@@ -32,13 +33,14 @@ void visit(const Expressions& expressions, std::span<const Statement> statements
 // A statement or a call, waiting for the buffers that it reads.
 struct Task {
   std::variant<Statement, CallStage> work;
+  int segment;
   std::vector<BufferId> outputs;
   std::set<BufferId> inputs;
 
-  // Calls sort first.
-  int64_t rows() const {
+  // The segment and the rows. Calls sort first.
+  std::pair<int, int64_t> turn() const {
     const auto* statement = std::get_if<Statement>(&work);
-    return statement != nullptr ? statement->rows : 0;
+    return {segment, statement != nullptr ? statement->rows : 0};
   }
 };
 
@@ -75,7 +77,7 @@ class TaskCollector {
 
   void add(std::vector<Statement> statements) {
     for (Statement& statement : statements) {
-      Task task{.outputs = {statement.buffer}};
+      Task task{.segment = statement.segment, .outputs = {statement.buffer}};
       visit(plan_.expressions, {&statement, 1}, [&](ExprId id) {
         const Expr& expr = plan_.expressions[id];
         if (expr.kind == Expr::Kind::kLoad) require(task, expr.buffer);
@@ -88,7 +90,7 @@ class TaskCollector {
 
   void add_call(int64_t number) {
     const Call& call = program_.graph.calls()[number];
-    Task task{CallStage{number}, call.results};
+    Task task{CallStage{number}, program_.graph[call.results.front()].segment, call.results};
     for (const NodeId input : call.inputs) require(task, input);
     for (const NodeId id : call.results)
       plan_.buffers[id] = element_count(program_.graph[id].shape);
@@ -110,32 +112,39 @@ class TaskCollector {
   std::vector<Task> tasks_;
 };
 
-// Always runs the shortest loops that are ready. A long loop thus waits until all that can join
-// it, from the forward and the backward pass, is ready too, and the data are read once.
-std::vector<Stage> fuse(std::vector<Task> tasks) {
+Stage stage_of(CallStage stage, const Call& call) {
+  if (!call.routine) return stage;
+  return Phase{.rows = call.routine->rows, .call = call, .row_cost = call.routine->row_cost};
+}
+
+// Always runs the shortest loops that are ready in the earliest segment. A long loop thus waits
+// until all that can join it, from the forward and the backward pass, is ready too, and the data
+// are read once.
+std::vector<Stage> fuse(std::vector<Task> tasks, const std::vector<Call>& calls) {
   std::map<BufferId, int> writers_left;
   std::map<BufferId, std::vector<size_t>> readers;
-  std::map<int64_t, std::vector<size_t>> ready;
+  std::map<std::pair<int, int64_t>, std::vector<size_t>> ready;
   for (size_t i = 0; i < tasks.size(); ++i) {
     for (const BufferId output : tasks[i].outputs) ++writers_left[output];
     for (const BufferId input : tasks[i].inputs) readers[input].push_back(i);
-    if (tasks[i].inputs.empty()) ready[tasks[i].rows()].push_back(i);
+    if (tasks[i].inputs.empty()) ready[tasks[i].turn()].push_back(i);
   }
   std::vector<Stage> stages;
   while (!ready.empty()) {
     const auto group = ready.extract(ready.begin());
-    Phase phase{.rows = group.key()};
+    Phase phase{.rows = group.key().second};
     for (const size_t i : group.mapped()) {
       if (auto* statement = std::get_if<Statement>(&tasks[i].work)) {
         phase.statements.push_back(std::move(*statement));
       } else {
-        stages.emplace_back(std::get<CallStage>(tasks[i].work));
+        const CallStage stage = std::get<CallStage>(tasks[i].work);
+        stages.push_back(stage_of(stage, calls[stage.call]));
       }
       for (const BufferId output : tasks[i].outputs) {
         if (--writers_left[output] != 0) continue;
         for (const size_t reader : readers[output]) {
           tasks[reader].inputs.erase(output);
-          if (tasks[reader].inputs.empty()) ready[tasks[reader].rows()].push_back(reader);
+          if (tasks[reader].inputs.empty()) ready[tasks[reader].turn()].push_back(reader);
         }
       }
     }
@@ -212,10 +221,11 @@ int64_t row_cost(const Expressions& expressions, const Phase& phase) {
 
 Plan make_plan(Program& program, const PlanOptions& options) {
   Plan plan;
-  plan.stages = fuse(TaskCollector(program, plan, options).collect());
+  assign_segments(program);
+  plan.stages = fuse(TaskCollector(program, plan, options).collect(), program.graph.calls());
   Carrier carrier(plan);
   for (Stage& stage : plan.stages) {
-    if (auto* phase = std::get_if<Phase>(&stage)) {
+    if (auto* phase = std::get_if<Phase>(&stage); phase != nullptr && !phase->call) {
       carrier.connect(*phase);
       phase->row_cost = row_cost(plan.expressions, *phase);
     }

@@ -24,6 +24,7 @@ struct Write {
 /// operation; the statement then owns the whole buffer.
 struct Statement {
   BufferId buffer;
+  int segment;
   int64_t rows;
   std::optional<Op> accumulate;
   std::vector<Write> writes;
@@ -33,6 +34,8 @@ struct Statement {
 struct Phase {
   int64_t rows = 1;
   std::vector<Statement> statements;
+  /// In place of statements: a call that has a routine.
+  std::optional<Call> call;
   /// Costly values that come from an earlier phase, or that are left for a later one.
   std::map<ExprId, BufferId> imports;
   std::map<ExprId, BufferId> exports;

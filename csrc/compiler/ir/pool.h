@@ -35,10 +35,15 @@ class Pool {
         return known->second;
       }
     }
+    return starts_.emplace(hash, append(array))->second;
+  }
+
+  /// The same without looking for an equal array.
+  int64_t append(std::span<const T> array) {
     const auto start = std::ssize(values_);
     require_addressable(start + std::ssize(array));
     values_.insert(values_.end(), array.begin(), array.end());
-    starts_.emplace(hash, start);
+
     return start;
   }
 

@@ -62,7 +62,7 @@ Scalarizer::Nest Scalarizer::nest(const Shape& shape, int first_loop) {
 template <class WriteAt>
 Statement Scalarizer::statement(BufferId buffer, const Shape& shape, WriteAt write_at) {
   auto [loops, points] = nest(shape, 0);
-  Statement result{buffer, loops.empty() ? 1 : loops.front()};
+  Statement result{buffer, expressions_.segment(), loops.empty() ? 1 : loops.front()};
   if (!loops.empty()) loops.erase(loops.begin());
   for (const Point& point : points) {
     auto [target, value] = write_at(point);
@@ -75,6 +75,7 @@ std::vector<Statement> Scalarizer::store(NodeId id, BufferId buffer) {
   const Node& node = graph_[id];
   const Shape layout = contiguous_strides(node.shape);
   require_addressable(element_count(node.shape));
+  expressions_.enter_segment(node.segment);
   if (node.kind == Kind::kPlace) return store_place(id, buffer);
   if (buffer != id) return {store_piece({id, IndexMap::contiguous(node.shape)}, buffer)};
 
@@ -125,6 +126,11 @@ std::vector<Statement> Scalarizer::store_place(NodeId id, BufferId buffer) {
   do {
     for (const Piece& piece : graph_[base].pieces) {
       if (count_uncovered(piece) == 0) continue;
+      // A step of a loop writes its own piece, although they are stacked only at the end.
+      const NodeId source = graph_.behind_reads(piece.source);
+      const bool is_computed = !graph_.operands(source).empty();
+      expressions_.enter_segment(
+          graph_[is_computed && graph_[base].pieces.size() > 1 ? source : base].segment);
       statements.push_back(store_piece(piece, buffer));
       for (const int32_t covered : piece.map.positions(graph_.tables())) uncovered[covered] = -1;
     }
@@ -132,6 +138,7 @@ std::vector<Statement> Scalarizer::store_place(NodeId id, BufferId buffer) {
   } while (graph_[base].kind == Kind::kPlace && !graph_[base].stored &&
            std::ranges::none_of(graph_[base].pieces, partly_covered));
 
+  expressions_.enter_segment(graph_[id].segment);
   const bool callers_memory = buffer < 0;
   if (graph_.is_zero(base) && !callers_memory) return statements;
   std::erase(uncovered, -1);
@@ -175,7 +182,7 @@ ExprId Scalarizer::element(NodeId id, const Point& point) {
 
 ExprId Scalarizer::flat_element(NodeId id, const Index& position) {
   const Node& node = graph_[id];
-  if (node.kind == Kind::kUniform) return uniform(node.value);
+  if (node.kind == Kind::kUniform) return uniform(node);
   if (node.kind == Kind::kConstant) {
     return expressions_.data({node.slot + position.offset, position.terms});
   }
@@ -198,20 +205,20 @@ bool Scalarizer::inlines(const Node& node, const Point& point) const {
     });
   });
   if (node.stored || skips_a_loop || gathered) return false;
+  if (node.kind == Kind::kPlace) return element_count(node.shape) <= kMaxUnrolled && loops == 0;
+  if (node.segment != expressions_.segment()) return false;
 
   if (node.kind == Kind::kReduce) {
     const Shape& source = graph_[node.args[0]].shape;
     return element_count(reduced_axes(source, node.shape)) <= kMaxUnrolled ||
            (loops != 0 && !reduces_rows(source, node.shape));
   }
-  return node.kind == Kind::kMap ||
-         (node.kind == Kind::kPlace && element_count(node.shape) <= kMaxUnrolled && loops == 0);
+  return node.kind == Kind::kMap;
 }
 
 ExprId Scalarizer::compute(NodeId id, const Point& point) {
-  if (const auto known = computed_.find({id, point}); known != computed_.end()) {
-    return known->second;
-  }
+  const std::tuple key(expressions_.segment(), id, point);
+  if (const auto known = computed_.find(key); known != computed_.end()) return known->second;
   const Node& node = graph_[id];
   const ExprId result = [&] {
     if (node.kind == Kind::kRead) return flat_element(node.args[0], position(node.map, point));
@@ -224,15 +231,17 @@ ExprId Scalarizer::compute(NodeId id, const Point& point) {
     }
     const Index flat = flatten(contiguous_strides(node.shape), point);
     if (node.kind != Kind::kPlace) return flat_element(id, flat);
-    const auto [source, offset] = graph_.origin(id, flat.offset);
+    const auto [source, offset] = graph_.origins(id)[flat.offset];
     return flat_element(source, {offset});
   }();
-  computed_[{id, point}] = result;
+  computed_[key] = result;
   return result;
 }
 
 // Only values that simplify the code enter the source; the rest may change with the data.
-ExprId Scalarizer::uniform(double value) {
+ExprId Scalarizer::uniform(const Node& node) {
+  if (node.slot >= 0) return expressions_.data({node.slot});
+  const double value = node.value;
   constexpr double kLiterals[] = {0, 0.5, 1, 2, 3, kInfinity};
   if (std::ranges::count(kLiterals, std::abs(value)) != 0) return expressions_.literal(value);
   return expressions_.data({graph_.constants().add({&value, 1})});

@@ -1,5 +1,6 @@
 #pragma once
 #include <map>
+#include <tuple>
 #include <vector>
 
 #include "csrc/compiler/ir/plan.h"
@@ -9,7 +10,8 @@ namespace bayesgpu::compiler {
 /// Turns tensor nodes into statements on single elements.
 ///
 /// A node is inlined into its readers, unless that would repeat it: under a loop that it does not
-/// vary with, or behind a gather. Then the reader loads it from the buffer of the node's id.
+/// vary with, behind a gather, or in another segment. Then the reader loads it from the buffer of
+/// the node's id.
 class Scalarizer {
  public:
   Scalarizer(Graph& graph, Expressions& expressions, const PlanOptions& options)
@@ -38,7 +40,7 @@ class Scalarizer {
   ExprId flat_element(NodeId id, const Index& position);
   bool inlines(const Node& node, const Point& point) const;
   ExprId compute(NodeId id, const Point& point);
-  ExprId uniform(double value);
+  ExprId uniform(const Node& node);
   ExprId fold(const Node& node, const Point& point);
 
   Index position(const IndexMap& map, const Point& point);
@@ -48,7 +50,7 @@ class Scalarizer {
   Graph& graph_;
   Expressions& expressions_;
   PlanOptions options_;
-  std::map<std::pair<NodeId, Point>, ExprId> computed_;
+  std::map<std::tuple<int, NodeId, Point>, ExprId> computed_;
 };
 
 }  // namespace bayesgpu::compiler

@@ -39,28 +39,6 @@ std::vector<int32_t> entries(const at::Tensor& numbers) {
   return {flat.const_data_ptr<int32_t>(), flat.const_data_ptr<int32_t>() + flat.numel()};
 }
 
-// The part of a result that comes from one source.
-struct Transfer {
-  NodeId source;
-  std::vector<int32_t> from;
-  std::vector<int32_t> to;
-};
-
-Piece as_piece(const Transfer& transfer, Graph& graph) {
-  // If each element arrives once, the source keeps its shape, and so its place in a fused loop.
-  const Shape& shape = graph[transfer.source].shape;
-  if (std::ssize(transfer.from) == element_count(shape)) {
-    std::vector<int32_t> targets(transfer.from.size(), -1);
-    for (size_t i = 0; i < targets.size(); ++i) targets[transfer.from[i]] = transfer.to[i];
-    if (std::ranges::count(targets, -1) == 0) {
-      return {transfer.source, IndexMap::fit(shape, targets, graph.tables())};
-    }
-  }
-  const Shape flat = {std::ssize(transfer.from)};
-  return {graph.read(transfer.source, IndexMap::fit(flat, transfer.from, graph.tables())),
-          IndexMap::fit(flat, transfer.to, graph.tables())};
-}
-
 NodeId lower_move(AtenCall call, const std::vector<int>& moved, Memory& memory, Graph& graph) {
   // Numbers start at 1, since operators pad with 0.
   std::vector<int64_t> firsts = {1};
@@ -92,7 +70,7 @@ NodeId lower_move(AtenCall call, const std::vector<int>& moved, Memory& memory, 
     if (overwritten) {
       base = transfer.source;
     } else if (!transfer.to.empty()) {
-      pieces.push_back(as_piece(transfer, graph));
+      pieces.push_back(graph.piece_of(transfer));
     }
   }
   return graph.place(base, std::move(pieces));

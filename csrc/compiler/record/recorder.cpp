@@ -180,7 +180,9 @@ class Recorder : public CallObserver {
     if (call.has_tag(at::Tag::dynamic_output_shape) && lower_dynamic_shape(call, results)) return;
     if (!writes && std::ranges::all_of(results, is_view)) return;
     if (results.empty()) throw CompileError("it calls " + call.schema().name());
-    if (!lower_fused(call, results.front())) lower_to_library(call, results);
+    if (!lower_fused(call, results.front()) && !lower_to_routine(call, results)) {
+      lower_to_library(call, results);
+    }
   }
 
   // The host has seen a value that depends on the parameters, so each chain must check it.
@@ -252,6 +254,17 @@ class Recorder : public CallObserver {
     return true;
   }
 
+  bool lower_to_routine(const AtenCall& call, const Tensors& results) {
+    static const ListRules all = routine_rules();
+    const auto rule = all.find(call.name());
+    if (rule == all.end() || results.front().numel() == 0) return false;
+    const std::vector<Term> terms = rule->second(CallOperands(call, memory_, graph_));
+    for (size_t i = 0; i < terms.size(); ++i) {
+      memory_.write(results[i], terms[i].reshape(results[i].sizes().vec()).node(graph_));
+    }
+    return !terms.empty();
+  }
+
   static Term as_type(Term value, const Tensors& inputs, const at::Tensor& result) {
     if (result.scalar_type() == at::kBool) return differs(value, 0);
     const auto is_real = [](const at::Tensor& tensor) { return tensor.is_floating_point(); };
@@ -263,10 +276,12 @@ class Recorder : public CallObserver {
     std::vector<Shape> shapes;
     for (const at::Tensor& result : results) shapes.push_back(result.sizes().vec());
     std::vector<NodeId> inputs;
-    recording_.calls.emplace_back(call, shapes, [&](const at::Tensor& tensor) {
-      if (memory_.varies(tensor)) inputs.push_back(memory_.read(tensor));
-      return memory_.varies(tensor);
-    });
+    recording_.calls.try_emplace(std::ssize(graph_.calls()), call, shapes,
+                                 [&](const at::Tensor& tensor) {
+                                   if (memory_.varies(tensor))
+                                     inputs.push_back(memory_.read(tensor));
+                                   return memory_.varies(tensor);
+                                 });
     const std::vector<NodeId> nodes = graph_.call(std::move(inputs), shapes).results;
     for (size_t i = 0; i < results.size(); ++i) memory_.write(results[i], nodes[i]);
   }

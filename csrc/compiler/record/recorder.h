@@ -1,5 +1,5 @@
 #pragma once
-#include <vector>
+#include <map>
 
 #include "csrc/compiler/ir/graph.h"
 #include "csrc/compiler/record/library_call.h"
@@ -9,8 +9,8 @@ namespace bayesgpu::compiler {
 
 struct Recording {
   Program program;
-  /// One for each of the graph's calls.
-  std::vector<LibraryCall> calls;
+  /// The graph's calls that have no routine, by their numbers.
+  std::map<int64_t, LibraryCall> calls;
 };
 
 /// Runs autograd once, at the density's example, and lowers what it did.

@@ -7,9 +7,6 @@ namespace {
 
 using In = const Operands&;
 
-// A running sum is lowered as a triangular matrix product, which is quadratic.
-constexpr int64_t kMaxFusedCumsum = 24;
-
 // `shape` with 1 on the axes in the `dim` argument, or on all if it names none.
 Shape reduced_shape(In x, Shape shape) {
   const Shape axes = x.integers("dim");
@@ -68,23 +65,6 @@ std::optional<Term> norm(In x) {
   return sqrt(sum(x, x[0] * x[0]));
 }
 
-std::optional<Term> cumsum(In x) {
-  const Term source = x[0];
-  const Shape& shape = source.shape();
-  if (shape.empty()) return source;
-  const int64_t axis = (x.integers("dim")[0] + std::ssize(shape)) % std::ssize(shape);
-  const int64_t length = shape[axis];
-  if (length > kMaxFusedCumsum) return std::nullopt;
-  const int64_t inner = contiguous_strides(shape)[axis];
-  const int64_t outer = element_count(shape) / length / inner;
-
-  std::vector<double> triangle(length * length);
-  for (int64_t i = 0; i < std::ssize(triangle); ++i) triangle[i] = i % length <= i / length ? 1 : 0;
-  const Term included(source.graph(), source.graph().constant(triangle, {length, length, 1}));
-  return where(included, source.reshape({outer, 1, length, inner}), 0)
-      .reduce(Op::kAdd, {outer, length, 1, inner});
-}
-
 // A product with one long side streams through a fused loop, beside the work on its result. With
 // more, a library's tiling wins.
 bool is_large_product(std::array<int64_t, 3> sides) {
@@ -127,7 +107,7 @@ Rules reduction_rules() {
       {"std", [](In x) { return sqrt(variance(x)); }},
       {"norm", norm},
       {"linalg_vector_norm", norm},
-      {"cumsum", cumsum},
+
       {"max", extreme(Op::kMax, true)},
       {"min", extreme(Op::kMin, true)},
       {"amax", extreme(Op::kMax, false)},

@@ -3,6 +3,7 @@
 #include <optional>
 #include <string_view>
 #include <unordered_map>
+#include <vector>
 
 #include "csrc/compiler/record/term.h"
 
@@ -31,5 +32,12 @@ using Rules = std::unordered_map<std::string_view, Rule>;
 
 Rules elementwise_rules();
 Rules reduction_rules();
+
+/// The same for calls with several results.
+using ListRule = std::function<std::vector<Term>(const Operands&)>;
+using ListRules = std::unordered_map<std::string_view, ListRule>;
+
+/// For calls that become routines. A rule declines by giving no results.
+ListRules routine_rules();
 
 }  // namespace bayesgpu::compiler

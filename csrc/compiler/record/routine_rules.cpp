@@ -1,0 +1,103 @@
+#include <numeric>
+
+#include "csrc/compiler/record/rules.h"
+
+namespace bayesgpu::compiler {
+namespace {
+
+using In = const Operands&;
+using Terms = std::vector<Term>;
+
+// Beyond this a tile of matrices leaves the cache, and LAPACK's blocking wins.
+constexpr int64_t kLargestMatrix = 64;
+
+Terms call(const Terms& inputs, const std::vector<Shape>& result_shapes, Routine routine) {
+  Graph& graph = inputs.front().graph();
+  std::vector<NodeId> nodes;
+  for (const Term& input : inputs) nodes.push_back(input.node(graph));
+  Terms results;
+  for (const NodeId id : graph.call(nodes, result_shapes, std::move(routine)).results) {
+    results.emplace_back(graph, id);
+  }
+  return results;
+}
+
+Term transposed_if(bool wanted, Term matrices) {
+  if (!wanted) return matrices;
+  Shape order(matrices.shape().size());
+  std::iota(order.begin(), order.end(), 0);
+  std::swap(order[order.size() - 2], order.back());
+  return {matrices.graph(), matrices.graph().permute(matrices.node(matrices.graph()), order)};
+}
+
+Terms cholesky(In x) {
+  const bool upper = x.number("upper", 0) != 0;
+  const Term matrices = transposed_if(upper, x[0]);
+  const int64_t n = matrices.shape().back();
+  if (n > kLargestMatrix || x.number("check_errors", 0) != 0) return {};
+  const int64_t count = element_count(matrices.shape()) / (n * n);
+  const Terms results =
+      call({matrices}, {matrices.shape(), {count}}, {"cholesky", count, {n}, n * n * (n + 8) / 3});
+  return {transposed_if(upper, results[0]), results[1]};
+}
+
+// X A = B is solved as A' X' = B'.
+Terms solve_triangular(In x) {
+  const bool right = x.number("left", 1) == 0;
+  const bool upper = (x.number("upper", 0) != 0) != right;
+  const bool unit = x.number("unitriangular", 0) != 0;
+  const Term a = transposed_if(right, x[0]);
+  const Term b = transposed_if(right, x[1]);
+  const int64_t n = a.shape().back();
+  const int64_t columns = b.shape().back();
+  if (n > kLargestMatrix) return {};
+
+  // Broadcasts the batch axes, by way of a product that is never computed.
+  const auto corner = [](Term matrices) {
+    Shape shape = matrices.shape();
+    shape[shape.size() - 2] = shape.back() = 1;
+    return matrices.reduce(Op::kAdd, shape);
+  };
+  Shape shape = (corner(a) * corner(b)).shape();
+  const int64_t count = element_count(shape);
+  const auto batched = [&](Term matrices, int64_t width) {
+    shape[shape.size() - 2] = n;
+    shape.back() = width;
+    return Term(a.graph(), a.graph().broadcast(matrices.node(a.graph()), shape));
+  };
+  const Terms inputs = {batched(a, n), batched(b, columns)};
+  const Routine routine{"solve_triangular",
+                        count,
+                        {n, columns, upper ? 1 : 0, unit ? 1 : 0},
+                        n * n * columns + 8 * n};
+  return {transposed_if(right, call(inputs, {shape}, routine)[0])};
+}
+
+Terms cumsum(In x) {
+  const Term source = x[0];
+  const Shape& shape = source.shape();
+  if (shape.empty()) return {source};
+  const int64_t axis = (x.integers("dim")[0] + std::ssize(shape)) % std::ssize(shape);
+  const int64_t length = shape[axis];
+  const int64_t inner = contiguous_strides(shape)[axis];
+  const int64_t outer = element_count(shape) / length / inner;
+  if (length > kMaxUnrolled) {
+    return call({source}, {shape}, {"running_sum", outer, {length, inner}, length * inner});
+  }
+  // A short one is a triangular product, which fuses with its neighbours.
+  std::vector<double> triangle(length * length);
+  for (int64_t i = 0; i < std::ssize(triangle); ++i) triangle[i] = i % length <= i / length ? 1 : 0;
+  const Term included(source.graph(), source.graph().constant(triangle, {length, length, 1}));
+  return {where(included, source.reshape({outer, 1, length, inner}), 0)
+              .reduce(Op::kAdd, {outer, length, 1, inner})};
+}
+
+}  // namespace
+
+ListRules routine_rules() {
+  return {{"linalg_cholesky_ex", cholesky},
+          {"linalg_solve_triangular", solve_triangular},
+          {"cumsum", cumsum}};
+}
+
+}  // namespace bayesgpu::compiler
