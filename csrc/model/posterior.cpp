@@ -221,6 +221,8 @@ const std::vector<Variable>& Posterior::variables() const { return state_->varia
 
 const std::vector<std::string>& Posterior::notices() const { return state_->trace->notices; }
 
+const Trace& Posterior::traced() const { return *state_->trace; }
+
 LogDensity Posterior::log_density() const {
   LogDensity density = density_of(state_->trace);
   density.example = state_->example;

@@ -12,6 +12,8 @@
 
 namespace bayesgpu {
 
+struct Trace;
+
 /// A model bound to its data.
 ///
 /// A *position* is the unconstrained `[dim]` vector that samplers move. *Values* are the entries
@@ -29,6 +31,8 @@ class Posterior {
   /// What the user should know about the model and data, such as missing observations.
   const std::vector<std::string>& notices() const;
   LogDensity log_density() const;
+  /// For those who replay the model.
+  const Trace& traced() const;
 
   /// Maps positions `[n, dim]` to values `[n, value_count]`, on their device.
   at::Tensor constrain(const at::Tensor& positions) const;
