@@ -6,6 +6,7 @@
 #include <bayesgpu/diagnostics.h>
 #include <bayesgpu/distributions.h>
 #include <bayesgpu/fit.h>
+#include <bayesgpu/load_model.h>
 #include <bayesgpu/loops.h>
 #include <bayesgpu/mcmc.h>
 #include <bayesgpu/model.h>

@@ -14,13 +14,6 @@ namespace {
 constexpr double kStandardErrors = 5;
 constexpr double kLeastEss = 400;
 
-/// The `[chain, draw]` draws of "sigma" or "beta[1]".
-at::Tensor draws_of(const Fit& fit, const std::string& key) {
-  const size_t bracket = key.find('[');
-  const at::Tensor draws = fit.draws(key.substr(0, bracket));
-  return bracket == std::string::npos ? draws : draws.select(2, std::stoi(key.substr(bracket + 1)));
-}
-
 /// Expects `values` to average `expected`, given that one of them has standard deviation `sd`.
 void expect_mean(const at::Tensor& values, double expected, double sd, double reference_ess) {
   const double ess = std::pow((values.std() / mcse_mean(values)).item<double>(), 2);

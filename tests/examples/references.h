@@ -1,4 +1,6 @@
 #pragma once
+#include <bayesgpu/fit.h>
+
 #include <array>
 #include <map>
 #include <string>
@@ -15,6 +17,13 @@ struct Reference {
   double mcse_mean;
   std::array<double, kProbabilities.size()> quantiles;
 };
+
+/// The `[chain, draw]` draws of "sigma" or "beta[1]".
+inline at::Tensor draws_of(const Fit& fit, const std::string& key) {
+  const size_t bracket = key.find('[');
+  const at::Tensor draws = fit.draws(key.substr(0, bracket));
+  return bracket == std::string::npos ? draws : draws.select(2, std::stoi(key.substr(bracket + 1)));
+}
 
 /// From CmdStan 2.39: 10 chains of 20,000 draws at adapt_delta 0.95. Four tanks stand for the 48.
 inline const std::map<std::string, std::vector<Reference>> kReferences = {

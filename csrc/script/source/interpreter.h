@@ -1,0 +1,9 @@
+#pragma once
+#include <bayesgpu/load_model.h>
+
+namespace bayesgpu::script {
+
+/// The model that a Python source file defines as `model(data)`.
+Model load_source(const ModelFile& file);
+
+}  // namespace bayesgpu::script

@@ -1,0 +1,177 @@
+#include <ATen/ops/_unique.h>
+
+#include <limits>
+#include <map>
+#include <numbers>
+#include <utility>
+
+#include "csrc/script/source/library.h"
+#include "csrc/script/source/torch_call.h"
+
+namespace bayesgpu::script {
+namespace {
+
+// Where Python's function differs from the operator of its name.
+Value call_as_python(const std::string& name, Arguments arguments, const Value* self) {
+  arguments.take("requires_grad");
+  for (auto& [keyword, value] : arguments.named) {
+    for (const auto& [type, dtype] : {std::pair{"float", at::kDouble}, std::pair{"int", at::kLong},
+                                      std::pair{"bool", at::kBool}}) {
+      if (keyword == "dtype" && value.isSameIdentity(python_member(type).value_or(Value()))) {
+        value = box(dtype);
+      }
+    }
+  }
+  const size_t given = arguments.positional.size() + (self != nullptr ? 1 : 0);
+  if (name == "norm" && given == 1) {
+    arguments.named.emplace_back("p", arguments.take("p").value_or(2));
+  }
+  return call_torch(name, arguments, self);
+}
+
+Value operator_function(const std::string& name, std::optional<Value> self = {}) {
+  return make_function([name, self = std::move(self)](Arguments arguments) {
+    return call_as_python(name, std::move(arguments), self ? &*self : nullptr);
+  });
+}
+
+Value tensor_maker(const std::string& name, bool copies) {
+  return make_function([name, copies](const Arguments& arguments) -> Value {
+    const Values given = arguments.bind(name, {"data", "dtype", "device", "requires_grad"}, 1);
+    at::Tensor tensor = to_tensor(given[0], "The data of " + name);
+    if (copies && given[0].isTensor()) tensor = tensor.clone();
+    if (given[1].isNone()) return tensor;
+    return call_as_python("to", {{tensor}, {{"dtype", given[1]}}}, nullptr);
+  });
+}
+
+Value unique(const at::Tensor& tensor, const Value& return_inverse) {
+  const auto [values, inverse] = at::_unique(tensor, true, to_truth(return_inverse));
+  return to_truth(return_inverse) ? make_tuple({values, inverse}) : values;
+}
+
+const std::map<std::string, at::ScalarType>& dtypes() {
+  static const std::map<std::string, at::ScalarType> all = {
+      {"float64", at::kDouble}, {"double", at::kDouble}, {"float32", at::kDouble},
+      {"float", at::kDouble},   {"int64", at::kLong},    {"long", at::kLong},
+      {"int32", at::kInt},      {"int", at::kInt},       {"int16", at::kShort},
+      {"int8", at::kChar},      {"uint8", at::kByte},    {"bool", at::kBool}};
+  return all;
+}
+
+const std::map<std::string, Value>& special_members() {
+  static const auto all = [] {
+    const Value identity =
+        make_function("decorator", {"function"}, 1, [](const Values& x) { return x[0]; });
+    const Value ignored = make_function([](const Arguments&) { return Value(); });
+    const auto always = [](const Value& value) {
+      return make_function([value](const Arguments&) { return value; });
+    };
+    std::map<std::string, Value> members = {
+        {"pi", std::numbers::pi},
+        {"e", std::numbers::e},
+        {"inf", std::numeric_limits<double>::infinity()},
+        {"nan", std::numeric_limits<double>::quiet_NaN()},
+        {"newaxis", Value()},
+        {"tensor", tensor_maker("torch.tensor", true)},
+        {"as_tensor", tensor_maker("torch.as_tensor", false)},
+        {"is_tensor",
+         make_function("is_tensor", {"obj"}, 1, [](const Values& x) { return x[0].isTensor(); })},
+        {"unique",
+         make_function("unique", {"input", "sorted", "return_inverse"}, 1,
+                       [](const Values& x) { return unique(to_tensor(x[0], "input"), x[2]); })},
+        {"device", always(at::Device(at::kCPU))},
+        {"get_default_dtype", always(box(at::kDouble))},
+        // These would change the host program, and nothing in a model.
+        {"set_default_dtype", ignored},
+        {"set_num_threads", ignored},
+        {"manual_seed", ignored},
+        {"jit.script", identity},
+        {"jit.export", identity},
+        {"jit.annotate", make_function("annotate", {"the_type", "the_value"}, 2,
+                                       [](const Values& x) { return x[1]; })},
+        {"nn.functional.logsigmoid", operator_function("log_sigmoid")}};
+    for (const auto& [name, dtype] : dtypes()) members.emplace(name, box(dtype));
+    // Others of this module take their arguments in another order than the operator.
+    for (const char* name :
+         {"softplus", "softmax", "log_softmax", "sigmoid", "tanh", "relu", "elu", "gelu", "silu",
+          "leaky_relu", "one_hot", "pad", "linear", "conv1d", "conv2d", "cosine_similarity"}) {
+      members.emplace(std::string("nn.functional.") + name, operator_function(name));
+    }
+    return members;
+  }();
+  return all;
+}
+
+Value shape_of(const at::Tensor& tensor) {
+  return make_tuple(Values(tensor.sizes().begin(), tensor.sizes().end()));
+}
+
+Value to_python(const at::Tensor& tensor, const std::string& subject) {
+  if (tensor.dim() > 0) {
+    return make_list(
+        c10::fmap(tensor.unbind(), [&](const at::Tensor& x) { return to_python(x, subject); }));
+  }
+  return tensor.is_floating_point() ? Value(to_real(tensor, subject)) : Value(tensor.item());
+}
+
+}  // namespace
+
+std::optional<Value> torch_member(const std::string& path) {
+  if (!path.starts_with("torch.")) return std::nullopt;
+  std::string name = path.substr(6);
+  const auto special = special_members().find(name);
+  if (special != special_members().end()) return special->second;
+  for (const std::string_view module : {"linalg.", "special.", "fft."}) {
+    if (name.starts_with(module)) name[module.size() - 1] = '_';
+  }
+  if (!is_torch_operator(name)) return std::nullopt;
+  return operator_function(name);
+}
+
+std::optional<Value> tensor_attribute(const at::Tensor& tensor, const std::string& name) {
+  const auto method = [&](std::vector<std::string> names, auto body) {
+    return make_function(name, std::move(names), 0,
+                         [tensor, body](const Values& x) -> Value { return body(tensor, x); });
+  };
+  const auto returning = [&](const Value& value) {
+    return make_function(name, {}, 0, [value](const Values&) { return value; });
+  };
+  if (name == "shape") return shape_of(tensor);
+  if (name == "ndim") return tensor.dim();
+  if (name == "dtype") return box(tensor.is_floating_point() ? at::kDouble : tensor.scalar_type());
+  if (name == "device") return at::Device(at::kCPU);
+  if (name == "T") return tensor.numpy_T();
+  if (name == "mT") return tensor.mT();
+  if (name == "data") return tensor.detach();
+  if (name == "dim") return returning(tensor.dim());
+  if (name == "numel") return returning(tensor.numel());
+  if (name == "cpu" || name == "cuda") return returning(tensor);
+  if (name == "new_tensor") {
+    return method({"data"}, [](const at::Tensor& self, const Values& x) {
+      return to_tensor(x[0], "The data of new_tensor").to(self.scalar_type(), false, true);
+    });
+  }
+  if (name == "size") {
+    return method({"dim"}, [](const at::Tensor& self, const Values& x) {
+      return x[0].isNone() ? shape_of(self) : Value(self.size(to_integer(x[0], "dim")));
+    });
+  }
+  if (name == "unique") {
+    return method({"sorted", "return_inverse"},
+                  [](const at::Tensor& self, const Values& x) { return unique(self, x[1]); });
+  }
+  if (name == "item" || name == "tolist") {
+    return method({}, [name](const at::Tensor& self, const Values&) {
+      return to_python(name == "item" ? self.reshape({}) : self, "The tensor in " + name + "()");
+    });
+  }
+  if (const auto dtype = dtypes().find(name); dtype != dtypes().end()) {
+    return method(
+        {}, [dtype](const at::Tensor& self, const Values&) { return self.to(dtype->second); });
+  }
+  if (!is_torch_operator(name)) return std::nullopt;
+  return operator_function(name, tensor);
+}
+
+}  // namespace bayesgpu::script
