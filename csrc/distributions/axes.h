@@ -34,6 +34,19 @@ inline at::Tensor any_in_event(at::Tensor mask, int64_t event_axes) {
   return mask;
 }
 
+/// Marks the events in which the mask has every entry set.
+inline at::Tensor all_in_event(at::Tensor mask, int64_t event_axes) {
+  for (; event_axes > 0; --event_axes) mask = mask.all(-1);
+  return mask;
+}
+
+/// With trailing axes of length 1, so that what holds one entry for each event broadcasts to them.
+/// A scalar stays one, and so may meet tensors on any device.
+inline at::Tensor per_event(at::Tensor tensor, int64_t event_axes) {
+  for (; event_axes > 0 && tensor.dim() > 0; --event_axes) tensor = tensor.unsqueeze(-1);
+  return tensor;
+}
+
 /// Sets in `mask` what is set in `more`. Either may be undefined.
 inline void add_to_mask(at::Tensor& mask, const at::Tensor& more) {
   if (more.defined()) mask = mask.defined() ? mask.logical_or(more) : more;

@@ -57,7 +57,8 @@ at::Tensor log_tail(const Distribution& distribution, const at::Tensor& value, b
   const Support support = distribution.support();
   const at::Tensor x = support.integer ? value.floor() : value;
   const Operand lower = support.lower.value_or(-kInfinity);
-  const at::Tensor below = support.integer ? x < lower.tensor() : x <= lower.tensor();
+  const bool has_mass = support.integer || support.mixed;
+  const at::Tensor below = has_mass ? x < lower.tensor() : x <= lower.tensor();
   const at::Tensor above = x >= support.upper.value_or(kInfinity).tensor();
   const at::Tensor inside = at::where(below.logical_or(above), interior(support, x), x);
   at::Tensor result =
@@ -122,10 +123,11 @@ std::vector<Distribution::Input> Distribution::inputs() const {
         {*family_, argument, arguments_[i], argument.event_axes, argument.guarded_by_formula});
   }
   for (const Distribution& inner : arguments_.inner) {
-    // A combinator may use another formula than the one that guards an argument.
+    // A combinator may use a CDF, which guards nothing.
     for (const Input& input : inner.inputs()) {
       all.push_back({input.family, input.argument, input.operand,
-                     input.event_axes + family_->inner_axes, false});
+                     input.event_axes + family_->inner_axes,
+                     input.guarded && !input.family.log_cdf});
     }
   }
   return all;
@@ -146,7 +148,7 @@ at::Tensor Distribution::log_prob(const Operand& value) const {
   const at::Tensor outside = any_in_event(range.excludes(x), event_axes());
   at::Tensor result;
   if (outside.defined()) {
-    const at::Tensor events = outside.view(joined(outside.sizes(), at::DimVector(event_axes(), 1)));
+    const at::Tensor events = per_event(outside, event_axes());
     result = unchecked_log_prob({at::where(events, interior(range, x), x)});
     result = at::where(outside, -kInfinity, result);
   } else {
@@ -181,6 +183,13 @@ at::Tensor Distribution::draw(at::IntArrayRef shape, const at::Generator& genera
     throw std::invalid_argument(c10::str(family_->name, " has shape ", this->shape(),
                                          ", which does not broadcast to draws of shape ", shape,
                                          ". Give the whole result's shape."));
+  }
+  for (const Input& input : inputs()) {
+    const Domain domain = input.argument.domain;
+    if (!is_invalid(domain, input.operand.tensor()).any().item<bool>()) continue;
+    throw std::invalid_argument(c10::str("Nothing can be drawn from ", input.family.name,
+                                         " unless its ", input.argument.name, " is ",
+                                         describe(domain), ". Correct it."));
   }
   const Distribution moved = map([&](const at::Tensor& tensor, int64_t /*event_axes*/) {
     return tensor.detach().to(generator.device());

@@ -3,8 +3,13 @@
 #include <ATen/TensorOperators.h>
 #include <ATen/ops/eye.h>
 #include <ATen/ops/linalg_cholesky_ex.h>
+#include <ATen/ops/where.h>
+
+#include <array>
+#include <cmath>
 
 #include "csrc/distributions/axes.h"
+#include "csrc/distributions/matrix.h"
 
 namespace bayesgpu {
 namespace {
@@ -15,8 +20,6 @@ constexpr double kTolerance = 1e-6;
 at::Tensor differs(const at::Tensor& value, double from) {
   return (value - from).abs() > kTolerance;
 }
-
-at::Tensor diagonal_of(const at::Tensor& matrix) { return matrix.diagonal(0, -2, -1); }
 
 at::Tensor asymmetric(const at::Tensor& matrix) {
   const at::Tensor variances = diagonal_of(matrix);
@@ -74,8 +77,8 @@ at::Tensor breaks_equations(Structure structure, const at::Tensor& value) {
 
 at::Tensor Support::excludes(const at::Tensor& value) const {
   at::Tensor mask;
-  if (lower) add_to_mask(mask, value < lower->tensor());
-  if (upper) add_to_mask(mask, value > upper->tensor());
+  if (lower && !periodic) add_to_mask(mask, value < lower->tensor());
+  if (upper && !periodic) add_to_mask(mask, value > upper->tensor());
   if (integer) add_to_mask(mask, value > value.floor());
   if (total) add_to_mask(mask, value.sum(-1, true) != total->tensor());
   add_to_mask(mask, breaks_equations(structure, value));
@@ -88,10 +91,50 @@ at::Tensor interior(const Support& support, const at::Tensor& like) {
   if (support.structure == Structure::kSimplex) {
     return Operand(1.0 / static_cast<double>(like.size(-1))).tensor();
   }
-  if (!support.lower) return support.upper ? support.upper->tensor() - 1 : Operand(0).tensor();
+  // A bound that is a tensor may be infinite in some entries.
+  const auto or_else = [](const Operand& bound, const at::Tensor& point,
+                          const at::Tensor& instead) {
+    return std::isfinite(bound.number().value_or(NAN))
+               ? point
+               : at::where(bound.tensor().isinf(), instead, point);
+  };
+  const double margin = support.integer ? 0 : 1;
+  at::Tensor point = Operand(0).tensor();
+  if (const auto& upper = support.upper) point = or_else(*upper, upper->tensor() - margin, point);
+  if (!support.lower) return point;
   const at::Tensor& lower = support.lower->tensor();
-  if (support.integer) return lower;
-  return support.upper ? (lower + support.upper->tensor()) / 2 : lower + 1;
+  at::Tensor above = lower + margin;
+  if (const auto& upper = support.upper; upper && !support.integer) {
+    above = or_else(*upper, (lower + upper->tensor()) / 2, above);
+  }
+  return or_else(*support.lower, above, point);
+}
+
+const char* describe(Structure structure) {
+  constexpr std::array kTexts{"",
+                              "in increasing order",
+                              "numbers from 0 to 1 that sum to 1 along the last axis",
+                              "numbers that sum to 0 along the last axis",
+                              "symmetric and positive definite",
+                              "symmetric and positive definite, with a diagonal of 1",
+                              "lower triangular with a positive diagonal",
+                              "lower triangular with a positive diagonal, and rows of length 1"};
+  return kTexts.at(static_cast<size_t>(structure));
+}
+
+const char* describe(Domain domain) {
+  constexpr std::array kTexts{"a number", "positive and finite", "0 or more and finite",
+                              "from 0 to 1", "a whole number, 0 or more"};
+  const Structure structure = structure_of(domain);
+  return structure != Structure::kNone ? describe(structure)
+                                       : kTexts.at(static_cast<size_t>(domain));
+}
+
+at::Tensor is_invalid(Domain domain, const at::Tensor& value) {
+  // A real argument may be infinite: a log rate, or the bound that Flat lacks.
+  at::Tensor invalid = domain == Domain::kReal ? value.isnan() : ~value.isfinite();
+  add_to_mask(invalid, excludes(domain, value));
+  return invalid;
 }
 
 Structure structure_of(Domain domain) {

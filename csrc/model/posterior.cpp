@@ -10,6 +10,7 @@
 #include <stdexcept>
 #include <utility>
 
+#include "csrc/model/describe.h"
 #include "csrc/model/replay.h"
 #include "csrc/model/transform.h"
 #include "csrc/scope/model_scope.h"
@@ -89,7 +90,7 @@ at::Tensor map_rows(const Trace& trace, const Tensors& inputs, at::IntArrayRef s
                     RowFunction function) {
   constexpr int64_t kChunkEntries = int64_t{1} << 24;
   const int64_t count = inputs[0].size(0);
-  const int64_t entries = trace.working_entries + trace.dim + c10::multiply_integers(shape);
+  const int64_t entries = trace.working_entries + trace.value_count + c10::multiply_integers(shape);
   const int64_t chunk = std::max<int64_t>(1, kChunkEntries / entries);
   at::DimVector sizes(shape);
   sizes.insert(sizes.begin(), count);
@@ -134,15 +135,16 @@ struct MappedParameter {
 using ParameterFunction =
     c10::function_ref<MappedParameter(const Site&, const Support&, const Tensors&)>;
 
-// Joins the results for all parameters into `[n, dim]`. The function's inputs are whole batches
-// if the supports are fixed, since the model then need not run; otherwise they are single rows.
+// Joins the results for all parameters, which have the shapes of their blocks. The function's
+// inputs are whole batches if the supports are fixed, since the model then need not run; otherwise
+// they are single rows.
 at::Tensor map_parameters(const Trace& trace, const std::vector<const Site*>& parameters,
-                          const Tensors& inputs, ParameterFunction function) {
+                          Block Site::* block, const Tensors& inputs, ParameterFunction function) {
   Tensors parts;
   const auto add = [&](const Site& site, const Support& support, const Tensors& from) {
-    const auto [value, result] = function(site, support, from);
+    const auto [value, result] = function(site, site.parameter_support(support), from);
     at::DimVector flat(from[0].sizes());
-    flat.back() = site.size();
+    flat.back() = (site.*block).size();
     parts.push_back(result.reshape(flat));
     return value;
   };
@@ -151,7 +153,8 @@ at::Tensor map_parameters(const Trace& trace, const std::vector<const Site*>& pa
     for (const Site* site : parameters) add(*site, site->fixed_support.value_or(Support()), inputs);
     return at::cat(parts, -1).detach();
   }
-  return map_rows(trace, inputs, {trace.dim}, [&](const Tensors& row) {
+  const Block& last = parameters.back()->*block;
+  return map_rows(trace, inputs, {last.offset + last.size()}, [&](const Tensors& row) {
     parts.clear();
     replay(trace, {.sample =
                        [&](const Site& site, const Distribution& distribution) {
@@ -162,16 +165,32 @@ at::Tensor map_parameters(const Trace& trace, const std::vector<const Site*>& pa
   });
 }
 
-const Site& find_site(const Trace& trace, Site::Kind kind, const std::string& name,
+const Site& find_site(const std::vector<const Site*>& sites, const std::string& name,
                       const char* noun) {
   std::string known;
-  for (const Site& site : trace.sites) {
-    if (site.kind != kind) continue;
-    if (site.name == name) return site;
-    known += (known.empty() ? "" : ", ") + site.name;
+  for (const Site* site : sites) {
+    if (site->name == name) return *site;
+    known += (known.empty() ? "" : ", ") + site->name;
   }
   throw std::invalid_argument(c10::str("The model has no ", noun, " \"", name, "\". It has ",
                                        known.empty() ? "none" : known, "."));
+}
+
+// Both tensors have a leading axis of chains.
+void check_inside(const Site& site, const at::Tensor& values, const at::Tensor& positions) {
+  const auto entry = first_not_finite(positions);
+  if (!entry) return;
+  const char* ending =
+      site.fixed_support ? "." : ", and values for the parameters that those depend on.";
+  if (site.event_axes > 0) {
+    throw std::invalid_argument(c10::str(
+        "The value ", describe_values(values[*entry / site.position.size()]), " for ", site.name,
+        " is not possible. Give a finite one strictly inside the parameter's constraints", ending));
+  }
+  throw std::invalid_argument(c10::str(
+      "The value ", describe_entry(values, values.sizes(), *entry), " for ",
+      site.variable.label(*entry % site.position.size()),
+      " is not possible. Give a finite one strictly inside the parameter's bounds", ending));
 }
 
 std::optional<std::string> explain_terms(const SiteTerms& part) {
@@ -179,13 +198,14 @@ std::optional<std::string> explain_terms(const SiteTerms& part) {
   if (!found) return std::nullopt;
   const Site& site = part.site;
   const at::IntArrayRef shape = part.terms.sizes();
-  const int64_t entry = site.present.defined() ? site.present[*found].item<int64_t>() : *found;
+  const int64_t entry = part.events.defined() ? part.events[*found].item<int64_t>() : *found;
   std::string text =
       c10::str(site.call(), " has log density ", describe_entry(part.terms, shape, *found),
-               describe_place(site.shape, entry));
+               shape.empty() ? "" : describe_place(site.batch(), entry));
   if (part.distribution != nullptr) {
-    text += c10::str(": the value ", describe_entry(part.value, shape, *found), " under ",
-                     describe_distribution(*part.distribution, shape, *found));
+    text += c10::str(": the value ",
+                     describe_values(event_at(part.value, site.event_axes, shape, *found)),
+                     " under ", describe_distribution(*part.distribution, shape, *found));
   }
   return text;
 }
@@ -196,18 +216,22 @@ struct Posterior::State {
   SharedTrace trace;
   at::Tensor example;
   std::vector<const Site*> parameters;
+  std::vector<const Site*> deterministics;
   std::vector<Variable> variables;
+  std::vector<NamedTensor> observations;
+  std::vector<NamedTensor> constants;
 };
 
 Posterior::Posterior(Model model, const Data& data) {
   State state{std::make_shared<const Trace>(trace(std::move(model), data))};
   state.example = find_example(state.trace);
   for (const Site& site : state.trace->sites) {
-    if (site.kind == Site::Kind::kSample) {
-      state.parameters.push_back(&site);
-      state.variables.push_back({site.name, site.shape, Variable::Kind::kParameter, site.labels});
-    } else if (site.kind == Site::Kind::kDeterministic) {
-      state.variables.push_back({site.name, site.shape, Variable::Kind::kDeterministic});
+    if (site.has_parameter() || site.kind == Site::Kind::kDeterministic) {
+      (site.has_parameter() ? state.parameters : state.deterministics).push_back(&site);
+      state.variables.push_back(site.variable);
+    } else if (site.value.defined()) {
+      (site.kind == Site::Kind::kConstant ? state.constants : state.observations)
+          .push_back({site.name, site.value.cpu()});
     }
   }
   state_ = std::make_shared<const State>(std::move(state));
@@ -215,9 +239,13 @@ Posterior::Posterior(Model model, const Data& data) {
 
 int64_t Posterior::dim() const { return state_->trace->dim; }
 
-int64_t Posterior::value_count() const { return dim(); }
+int64_t Posterior::value_count() const { return state_->trace->value_count; }
 
 const std::vector<Variable>& Posterior::variables() const { return state_->variables; }
+
+const std::vector<NamedTensor>& Posterior::observations() const { return state_->observations; }
+
+const std::vector<NamedTensor>& Posterior::constants() const { return state_->constants; }
 
 const std::vector<std::string>& Posterior::notices() const { return state_->trace->notices; }
 
@@ -230,10 +258,10 @@ LogDensity Posterior::log_density() const {
 }
 
 at::Tensor Posterior::constrain(const at::Tensor& positions) const {
-  return map_parameters(*state_->trace, state_->parameters, {positions},
+  return map_parameters(*state_->trace, state_->parameters, &Site::values, {positions},
                         [](const Site& site, const Support& support, const Tensors& inputs) {
                           const at::Tensor value =
-                              bayesgpu::constrain(support, site.entries_in(inputs[0]));
+                              bayesgpu::constrain(support, site.position.in(inputs[0]));
                           return MappedParameter{value, value};
                         });
 }
@@ -243,57 +271,54 @@ at::Tensor Posterior::with_values(const at::Tensor& positions,
   Tensors inputs{positions};
   std::map<const Site*, size_t> input_of;
   for (const auto& [name, given] : parameters) {
-    const Site& site = find_site(*state_->trace, Site::Kind::kSample, name, "parameter");
+    const Site& site = find_site(state_->parameters, name, "parameter");
     const at::Tensor value = Operand(given).tensor().detach().to(positions.device());
-    std::vector<int64_t> batch = site.shape;
+    std::vector<int64_t> batch = site.values.shape;
     batch.insert(batch.begin(), positions.size(0));
-    if (!value.sizes().equals(site.shape) && !value.sizes().equals(batch)) {
+    if (!value.sizes().equals(site.values.shape) && !value.sizes().equals(batch)) {
       throw std::invalid_argument(c10::str("The value for \"", name, "\" has shape ", value.sizes(),
-                                           ". Give it shape ", at::IntArrayRef(site.shape), ", or ",
-                                           at::IntArrayRef(batch), " for one to each chain."));
+                                           ". Give it shape ", at::IntArrayRef(site.values.shape),
+                                           ", or ", at::IntArrayRef(batch),
+                                           " for one to each chain."));
     }
     input_of[&site] = inputs.size();
     inputs.push_back(value.expand(batch));
   }
   at::Tensor result = map_parameters(
-      *state_->trace, state_->parameters, inputs,
+      *state_->trace, state_->parameters, &Site::position, inputs,
       [&](const Site& site, const Support& support, const Tensors& from) -> MappedParameter {
         if (const auto given = input_of.find(&site); given != input_of.end()) {
           return {from[given->second], unconstrain(support, from[given->second])};
         }
-        const at::Tensor position = site.entries_in(from[0]);
+        const at::Tensor position = site.position.in(from[0]);
         return {bayesgpu::constrain(support, position), position};
       });
   for (const auto& [site, input] : input_of) {
-    const auto entry = first_not_finite(site->entries_in(result));
-    if (!entry) continue;
-    throw std::invalid_argument(c10::str(
-        "The value ", describe_entry(inputs[input], inputs[input].sizes(), *entry), " for ",
-        coordinate_name(site->offset + *entry % site->size()),
-        " is not possible. Give a finite one strictly inside the parameter's bounds",
-        site->fixed_support ? "." : ", and values for the parameters that those depend on."));
+    check_inside(*site, inputs[input], site->position.in(result));
   }
   return result;
 }
 
 at::Tensor Posterior::derive(const std::string& name, const at::Tensor& values) const {
   const Trace& trace = *state_->trace;
-  const Site& wanted = find_site(trace, Site::Kind::kDeterministic, name, "deterministic");
+  const Site& wanted = find_site(state_->deterministics, name, "deterministic");
   return map_rows(trace, {values}, wanted.shape, [&](const Tensors& row) {
     at::Tensor result;
-    replay(trace, {.sample = [&](const Site& site,
-                                 const Distribution&) { return site.entries_in(row[0]); },
-                   .deterministic = [&](const Site&, const at::Tensor& value) { result = value; },
-                   .last = &wanted});
+    replay(trace,
+           {.sample = [&](const Site& site, const Distribution&) { return site.values.in(row[0]); },
+            .deterministic = [&](const Site&, const at::Tensor& value) { result = value; },
+            .last = &wanted});
     return result;
   });
 }
 
 std::string Posterior::coordinate_name(int64_t coordinate) const {
   for (const Site* site : state_->parameters) {
-    if (coordinate >= site->offset && coordinate < site->offset + site->size()) {
-      return Variable{site->name, site->shape, {}, site->labels}.label(coordinate - site->offset);
-    }
+    const int64_t entry = coordinate - site->position.offset;
+    if (entry < 0 || entry >= site->position.size()) continue;
+    return site->position.shape == site->values.shape
+               ? site->variable.label(entry)
+               : c10::str(site->name, " (unconstrained coordinate ", entry, ")");
   }
   throw std::out_of_range(c10::str("There is no coordinate ", coordinate, " among ", dim(), "."));
 }
@@ -316,7 +341,7 @@ std::string Posterior::explain_failure(const at::Tensor& position) const {
   if (explanation) return *explanation;
 
   for (const Site& site : state_->trace->sites) {
-    if (site.kind == Site::Kind::kDeterministic) continue;
+    if (site.kind == Site::Kind::kDeterministic || site.kind == Site::Kind::kConstant) continue;
     const at::Tensor gradient = differentiate(density_of(state_->trace, &site), point).gradient;
     if (const auto coordinate = first_not_finite(gradient)) {
       return c10::str(site.call(), " has gradient ", describe_entry(gradient, {dim()}, *coordinate),

@@ -14,6 +14,11 @@ namespace bayesgpu {
 
 struct Trace;
 
+struct NamedTensor {
+  std::string name;
+  at::Tensor value;
+};
+
 /// A model bound to its data.
 ///
 /// A *position* is the unconstrained `[dim]` vector that samplers move. *Values* are the entries
@@ -28,6 +33,11 @@ class Posterior {
   int64_t value_count() const;
   /// Parameters and deterministics, in the order of their sites.
   const std::vector<Variable>& variables() const;
+  /// The data of the `observe` sites, on the host, with NaN where they are missing. A site whose
+  /// value depends on parameters has none.
+  const std::vector<NamedTensor>& observations() const;
+  /// The values of the `constant` sites, on the host.
+  const std::vector<NamedTensor>& constants() const;
   /// What the user should know about the model and data, such as missing observations.
   const std::vector<std::string>& notices() const;
   LogDensity log_density() const;
@@ -43,7 +53,8 @@ class Posterior {
   /// A deterministic, `[n, shape...]`, from values `[n, value_count]`, in bounded memory.
   at::Tensor derive(const std::string& name, const at::Tensor& values) const;
 
-  /// The parameter entry that a coordinate of the position belongs to, such as "beta[1]".
+  /// The parameter entry that a coordinate of the position belongs to, such as "beta[1]", or the
+  /// parameter if its entries restrict each other.
   std::string coordinate_name(int64_t coordinate) const;
   /// Names the site, and row, that makes the density or gradient at `position` not finite.
   std::string explain_failure(const at::Tensor& position) const;

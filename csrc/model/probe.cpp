@@ -6,7 +6,7 @@
 #include <stdexcept>
 #include <utility>
 
-#include "csrc/model/site.h"
+#include "csrc/model/describe.h"
 #include "csrc/scope/host_read.h"
 #include "csrc/scope/operands.h"
 
@@ -92,7 +92,7 @@ void Probe::on_call(const c10::OperatorHandle& op, std::vector<c10::IValue>& sta
   }
   note_operands(schema, arguments, sources);
   // A status check gives the model nothing to branch on.
-  branches_ |= !schema.returns().empty() &&
+  branches_ |= !checking_site_ && !schema.returns().empty() &&
                reads_on_host(op, arguments, [&](const at::Tensor& x) { return varies(x); });
 
   run();
@@ -119,9 +119,10 @@ void Probe::note_operands(const c10::FunctionSchema& schema, Arguments arguments
     for_each_tensor(arguments[i], [&](const at::Tensor& tensor) {
       Origin& operand = origin(tensor);
       if (refuse_nan) check_complete(tensor);
-      if (sources.varies && !missing_predictor_) missing_predictor_ = missing_source(tensor);
+      if (sources.varies && !checking_site_ && !missing_predictor_)
+        missing_predictor_ = missing_source(tensor);
       if (!is_written(schema.arguments()[i])) {
-        operand.read |= sources.varies;
+        operand.read |= sources.varies && !checking_site_;
       } else if (operand.writable) {
         overwrites_ |= operand.read || sources.varies;
       } else {
@@ -173,8 +174,9 @@ void Probe::check_index(const at::Tensor& index, int64_t size) {
                                   : "An index from column \"" + *source.columns.begin() + '"';
   if (index.is_floating_point()) {
     check_complete(index);
-    throw std::invalid_argument(subject +
-                                " holds floating-point numbers. Convert it with .to(at::kLong).");
+    throw std::invalid_argument(
+        subject +
+        " holds floating-point numbers. Convert it with .long(), or .to(at::kLong) in C++.");
   }
   if (source.varies || index.scalar_type() == at::kBool || index.scalar_type() == at::kByte) return;
   if (const auto entry = first_set((index < 0).logical_or(index >= size))) {

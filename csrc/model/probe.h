@@ -1,11 +1,13 @@
 #pragma once
 #include <bayesgpu/data.h>
+#include <c10/util/ScopeExit.h>
 
 #include <optional>
 #include <set>
 #include <span>
 #include <string>
 #include <unordered_map>
+#include <utility>
 
 #include "csrc/scope/call_observer.h"
 
@@ -21,8 +23,12 @@ class Probe : public CallObserver {
   void on_call(const c10::OperatorHandle& op, std::vector<c10::IValue>& stack,
                c10::function_ref<void()> run) override;
 
-  /// While set, calls may compare missing values, as the checks of a site do.
-  void set_checking_site(bool checking) { checking_site_ = checking; }
+  /// While the result lives, calls are a site's checks and not the model's: they may compare
+  /// missing values and read what varies.
+  [[nodiscard]] auto checking_site() {
+    return c10::make_scope_exit(
+        [this, before = std::exchange(checking_site_, true)] { checking_site_ = before; });
+  }
   void mark_parameter(const at::Tensor& tensor);
   /// Whether tensor operations lead from a parameter to `tensor`.
   bool varies(const at::Tensor& tensor) const;

@@ -1,10 +1,14 @@
 #include "csrc/model/replay.h"
 
+#include <ATen/TensorOperators.h>
 #include <ATen/ops/where.h>
 
 #include <limits>
 #include <stdexcept>
 
+#include "csrc/distributions/axes.h"
+#include "csrc/distributions/known.h"
+#include "csrc/distributions/support.h"
 #include "csrc/model/transform.h"
 
 namespace bayesgpu {
@@ -61,12 +65,19 @@ class Replayer : public Context {
     finish(site);
   }
 
-  at::Tensor on_impute(const std::string& name, const Distribution& /*distribution*/,
-                       const at::Tensor& /*value*/) override {
-    throw std::logic_error("impute(\"" + name + "\") is not available yet.");
+  at::Tensor on_impute(const std::string& name, const Distribution& distribution,
+                       const at::Tensor& value) override {
+    const Site& site = expect(Site::Kind::kImpute, name, value.sizes());
+    at::Tensor filled = site.filled(value, handlers_.sample(site, distribution));
+    if (handlers_.observe) {
+      handlers_.observe(site, distribution, site.present.defined() ? value : filled);
+    }
+    finish(site);
+    return filled;
   }
 
-  at::Tensor on_constant(const std::string& /*name*/, const at::Tensor& value) override {
+  at::Tensor on_constant(const std::string& name, const at::Tensor& value) override {
+    finish(expect(Site::Kind::kConstant, name, value.sizes()));
     return value;
   }
 
@@ -89,23 +100,98 @@ class Replayer : public Context {
 };
 
 // By addition, which leaves the backward pass as it was.
-at::Tensor reject(const at::Tensor& terms, const at::Tensor& mask) {
+at::Tensor reject(const at::Tensor& terms, const at::Tensor& mask, int64_t event_axes) {
   if (!mask.defined()) return terms;
-  return terms + at::where(mask, -std::numeric_limits<double>::infinity(), 0.0);
+  return terms +
+         at::where(any_in_event(mask, event_axes), -std::numeric_limits<double>::infinity(), 0.0);
 }
 
-// Distribution::log_prob without the tests that tracing has settled.
-at::Tensor log_prob(const Site& site, const Distribution& distribution, const Variate& variate) {
-  const Family& family = distribution.family();
-  at::Tensor terms = family.log_prob(variate, distribution.arguments());
-  for (size_t i = 0; i < family.arguments.size(); ++i) {
-    const bool checked = i < site.argument_varies.size() && !site.argument_varies[i];
-    if (checked || family.arguments[i].guarded_by_formula) continue;
-    terms =
-        reject(terms, excludes(family.arguments[i].domain, distribution.arguments()[i].tensor()));
+// Computes each site's terms, without the tests that tracing has settled.
+class Scorer {
+ public:
+  Scorer(const at::Tensor& position, const std::function<void(const SiteTerms&)>& visit)
+      : position_(position), visit_(visit) {}
+
+  at::Tensor sample(const Site& site, const Distribution& distribution) {
+    const Support support = site.parameter_support(distribution.support());
+    const auto [variate, log_jacobian] = transform(support, site.position.in(position_));
+    if (site.kind == Site::Kind::kSample) {
+      if (support.structure != Structure::kNone) {
+        known_.add({support.structure, support.structure == Structure::kSimplex, variate});
+      }
+      add_prior(site, distribution, variate, log_jacobian, axes_of(support.structure), {});
+    } else if (site.present.defined()) {
+      add_prior(site, distribution.take(site.shape, site.imputed), variate, log_jacobian, 0,
+                site.imputed);
+    } else if (log_jacobian.defined() && site.imputed.numel() > 0) {
+      visit_({site, log_jacobian.sum()});
+    }
+    return variate.value;
   }
-  return terms;
-}
+
+  void observe(const Site& site, const Distribution& distribution, const at::Tensor& value) {
+    if (!site.present.defined()) {
+      add_likelihood(site, distribution, value);
+    } else if (site.present.numel() > 0) {
+      add_likelihood(site, distribution.take(site.batch(), site.present),
+                     value.flatten(0, -1 - site.event_axes).index_select(0, site.present));
+    }
+  }
+
+ private:
+  void add_prior(const Site& site, const Distribution& distribution, const Variate& variate,
+                 at::Tensor log_jacobian, int64_t structure_axes, const at::Tensor& events) {
+    at::Tensor terms = log_prob(site, distribution, variate);
+    if (log_jacobian.defined()) {
+      for (int64_t axis = structure_axes; axis < site.event_axes; ++axis) {
+        log_jacobian = log_jacobian.sum(-1);
+      }
+      terms = terms + log_jacobian;
+    }
+    add({site, terms, &distribution, variate.value, events});
+  }
+
+  void add_likelihood(const Site& site, const Distribution& distribution, const at::Tensor& value) {
+    const at::Tensor missing = site.partly_missing ? value.isnan() : at::Tensor();
+    at::Tensor terms = log_prob(site, distribution, {.value = value, .missing = missing});
+    if (site.value_varies || !site.fixed_support) {
+      terms = reject(terms, distribution.support().excludes(value), site.event_axes);
+    }
+    add({site, terms, &distribution, value, site.present});
+  }
+
+  void add(SiteTerms part) const {
+    const at::IntArrayRef batch = batch_of(part.value.sizes(), part.site.event_axes);
+    if (part.terms.sizes() != batch) part.terms = part.terms.expand(batch);
+    visit_(part);
+  }
+
+  at::Tensor log_prob(const Site& site, const Distribution& distribution, const Variate& variate) {
+    const std::vector<Distribution::Input> inputs = distribution.inputs();
+    // A model that branches may choose another distribution than the traced one.
+    const auto traced = [&](size_t i) {
+      return i < site.inputs.size() ? site.inputs[i] : Site::Input();
+    };
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      if (traced(i).positive)
+        known_.add({.positive = true, .variate = {inputs[i].operand.tensor()}});
+    }
+    at::Tensor terms = distribution.unchecked_log_prob(variate);
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      const at::Tensor& argument = inputs[i].operand.tensor();
+      const Domain domain = inputs[i].argument.domain;
+      const Structure structure = KnownTensors::about(argument).structure;
+      const bool constructed = structure != Structure::kNone && structure == structure_of(domain);
+      if (!traced(i).varies || inputs[i].guarded || constructed) continue;
+      terms = reject(terms, excludes(domain, argument), inputs[i].event_axes);
+    }
+    return terms;
+  }
+
+  const at::Tensor& position_;
+  const std::function<void(const SiteTerms&)>& visit_;
+  KnownTensors known_;
+};
 
 }  // namespace
 
@@ -121,36 +207,10 @@ void replay(const Trace& trace, const SiteHandlers& handlers) {
 
 void for_each_term(const Trace& trace, const at::Tensor& position,
                    const std::function<void(const SiteTerms&)>& visit) {
-  const auto sample = [&](const Site& site, const Distribution& distribution) {
-    const auto [variate, log_jacobian] =
-        transform(distribution.support(), site.entries_in(position));
-    at::Tensor terms = log_prob(site, distribution, variate);
-    if (log_jacobian.defined()) terms = terms + log_jacobian;
-    if (!terms.sizes().equals(site.shape)) terms = terms.expand(site.shape);
-    visit({site, terms, &distribution, variate.value});
-    return variate.value;
-  };
-  const auto observe_all = [&](const Site& site, const Distribution& distribution,
-                               const at::Tensor& value) {
-    at::Tensor terms = log_prob(site, distribution, {value});
-    if (site.value_varies || !site.fixed_support) {
-      terms = reject(terms, distribution.support().excludes(value));
-    }
-    if (terms.sizes() != value.sizes()) terms = terms.expand(value.sizes());
-    visit({site, terms, &distribution, value});
-  };
-  const auto observe = [&](const Site& site, const Distribution& distribution,
-                           const at::Tensor& value) {
-    if (site.present.defined()) {
-      observe_all(site, distribution.take(site.shape, site.present),
-                  value.flatten().index_select(0, site.present));
-    } else {
-      observe_all(site, distribution, value);
-    }
-  };
+  Scorer scorer(position, visit);
   replay(trace,
-         {.sample = sample,
-          .observe = observe,
+         {.sample = std::bind_front(&Scorer::sample, &scorer),
+          .observe = std::bind_front(&Scorer::observe, &scorer),
           .factor = [&](const Site& site, const at::Tensor& terms) { visit({site, terms}); }});
 }
 

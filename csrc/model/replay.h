@@ -6,6 +6,7 @@
 namespace bayesgpu {
 
 /// What a run of a traced model does at each kind of site. Only `sample` is required.
+/// An imputed site calls `sample` for its missing entries, and then `observe`.
 struct SiteHandlers {
   std::function<at::Tensor(const Site&, const Distribution&)> sample;
   std::function<void(const Site&, const Distribution&, const at::Tensor&)> observe;
@@ -21,11 +22,13 @@ void replay(const Trace& trace, const SiteHandlers& handlers);
 /// One site's part of the log density.
 struct SiteTerms {
   const Site& site;
-  /// One for each entry that the site does not leave out.
+  /// One for each event that the site does not leave out. An imputed site may have two parts.
   at::Tensor terms;
-  /// Of those same entries. Null for a factor.
+  /// Of those same events. Null for a factor, and for a Jacobian that stands alone.
   const Distribution* distribution = nullptr;
   at::Tensor value;
+  /// Their row-major indices in the site's batch. Undefined if they are all of it.
+  at::Tensor events;
 };
 
 /// Runs the model at a `[dim]` position, under the caller's ModelScope, and reads no tensor.

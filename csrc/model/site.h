@@ -1,5 +1,6 @@
 #pragma once
 #include <bayesgpu/distribution.h>
+#include <bayesgpu/variable.h>
 
 #include <optional>
 #include <string>
@@ -7,44 +8,62 @@
 
 namespace bayesgpu {
 
+/// A parameter's part of a flat vector.
+struct Block {
+  int64_t offset = 0;
+  std::vector<int64_t> shape;
+
+  int64_t size() const;
+  /// Maps `[..., length]` to `[..., shape...]`.
+  at::Tensor in(const at::Tensor& flat) const;
+};
+
 /// What tracing learned about one declaration of a model.
 struct Site {
-  enum class Kind { kSample, kObserve, kDeterministic, kFactor };
+  enum class Kind { kSample, kObserve, kImpute, kConstant, kDeterministic, kFactor };
+
+  /// What is known of one of `Distribution::inputs()`.
+  struct Input {
+    /// Whether it depends on parameters. Tracing checked it otherwise.
+    bool varies = true;
+    /// Set for probabilities with no structural zero.
+    bool positive = false;
+  };
 
   Kind kind = Kind::kSample;
   std::string name;
   std::vector<int64_t> shape;
-  std::vector<std::vector<std::string>> labels;
+  /// How many last axes of `shape` make one event of the distribution.
+  int64_t event_axes = 0;
 
-  /// Where a parameter's entries start in the position, and in the values.
-  int64_t offset = 0;
+  /// What has draws: a parameter, a deterministic, or the missing entries of an imputed site.
+  Variable variable;
+  /// Where a parameter lies in the position, and in the values.
+  Block position;
+  Block values;
   /// The distribution's support, unless that depends on parameters.
   std::optional<Support> fixed_support;
-  /// Which of the distribution's arguments depend on parameters. Tracing checked the others.
-  std::vector<bool> argument_varies;
+  std::vector<Input> inputs;
+
+  /// The data of an observed site, unless they depend on parameters, or a constant's value.
+  at::Tensor value;
   /// Whether an observed value depends on parameters.
   bool value_varies = false;
-  /// The row-major indices of the observed entries. Undefined if none is missing.
+  /// The row-major indices of the events that are observed. Undefined if all are.
   at::Tensor present;
+  /// Whether some of those lack a part.
+  bool partly_missing = false;
+  /// The row-major indices of the entries that an imputed site makes parameters of.
+  at::Tensor imputed;
 
-  int64_t size() const;
-  /// A parameter's part, `[..., shape...]`, of positions or values `[..., dim]`.
-  at::Tensor entries_in(const at::Tensor& flat) const;
+  bool has_parameter() const { return kind == Kind::kSample || kind == Kind::kImpute; }
+  at::IntArrayRef batch() const;
+  /// The support of the site's parameter, from that of its distribution.
+  Support parameter_support(Support support) const;
+  /// An imputed site's data, with `entries` in place of the missing ones.
+  at::Tensor filled(const at::Tensor& data, const at::Tensor& entries) const;
   /// As the model wrote it, such as `observe("y")`.
   std::string call() const;
 };
-
-/// Where a row-major entry lies, such as " in row 2 (0-based)". Empty for a scalar.
-std::string describe_place(at::IntArrayRef shape, int64_t entry);
-
-/// The row-major index of the first entry that is set, if the mask is defined and has one.
-std::optional<int64_t> first_set(const at::Tensor& mask);
-
-/// A row-major entry of `tensor` when broadcast to `shape`, with the digits that tell it apart.
-std::string describe_entry(const at::Tensor& tensor, at::IntArrayRef shape, int64_t entry);
-
-/// The distribution of one entry of an array, such as "Normal(mean = 0, sd = 1.5)".
-std::string describe_distribution(const Distribution& distribution, at::IntArrayRef shape,
-                                  int64_t entry);
 
 }  // namespace bayesgpu

@@ -1,15 +1,17 @@
 #include "csrc/model/trace.h"
 
-#include <ATen/ExpandUtils.h>
+#include <ATen/TensorOperators.h>
 #include <ATen/ops/empty.h>
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <stdexcept>
 #include <unordered_set>
 #include <utility>
 
+#include "csrc/distributions/axes.h"
+#include "csrc/model/checks.h"
+#include "csrc/model/describe.h"
 #include "csrc/model/probe.h"
 #include "csrc/model/transform.h"
 #include "csrc/scope/log_density.h"
@@ -18,57 +20,22 @@
 namespace bayesgpu {
 namespace {
 
-template <class... Parts>
-[[noreturn]] void fail(const Site& site, const Parts&... parts) {
-  throw std::invalid_argument(c10::str(site.call(), ": ", parts...));
-}
+// On the host, where later runs of the model have their constants.
+at::Tensor indices_of(const at::Tensor& mask) { return mask.flatten().nonzero().flatten().cpu(); }
 
-const char* describe(Domain domain) {
-  constexpr std::array kTexts{"a number", "positive and finite", "0 or more and finite",
-                              "from 0 to 1", "a whole number, 0 or more"};
-  return kTexts.at(static_cast<size_t>(domain));
-}
-
-// The checks below ignore the entries that a site leaves out.
-std::optional<int64_t> first_present(const Site& site, const at::Tensor& mask) {
-  if (!mask.defined()) return std::nullopt;
-  const at::Tensor flat = mask.expand(site.shape).flatten();
-  if (!site.present.defined()) return first_set(flat);
-  const auto found = first_set(flat.index_select(0, site.present));
-  return found ? std::optional(site.present[*found].item<int64_t>()) : std::nullopt;
-}
-
-void check_bounds(const Site& site, const Distribution& distribution, const Support& support) {
-  if (support.integer) return;
-  const auto require = [&](const at::Tensor& holds, const char* rule) {
-    if (const auto entry = first_present(site, holds.logical_not())) {
-      fail(site, "got ", describe_distribution(distribution, site.shape, *entry),
-           describe_place(distribution.shape().empty() ? at::IntArrayRef() : site.shape, *entry),
-           ", but ", rule);
-    }
-  };
-  for (const auto& bound : {support.lower, support.upper}) {
-    if (bound)
-      require(bound->tensor().isfinite(), "bounds must be finite. Use Flat for open ends.");
+// A vector with one entry for each missing one, labelled by its place in the data.
+Variable imputed_variable(const Site& site) {
+  const Variable whole{.shape = site.shape};
+  const auto entries = site.imputed.accessor<int64_t, 1>();
+  std::vector<std::string> places;
+  for (int64_t i = 0; i < entries.size(0); ++i) {
+    const std::string key = whole.key(entries[i]);
+    places.push_back(key.empty() ? "0" : key.substr(1, key.size() - 2));
   }
-  if (support.lower && support.upper) {
-    require(support.lower->tensor() < support.upper->tensor(), "lower must be less than upper.");
-  }
-}
-
-void check_observations(const Site& site, const Distribution& distribution,
-                        const at::Tensor& value) {
-  auto entry = first_present(site, value.isinf());
-  if (!entry && site.fixed_support)
-    entry = first_present(site, site.fixed_support->excludes(value));
-  if (!entry) return;
-  const auto [lower, upper, integer, structure, total] = distribution.support();
-  std::string range = integer ? "whole numbers" : "finite numbers";
-  if (lower) range += " from " + describe_entry(lower->tensor(), site.shape, *entry);
-  if (upper) range += " up to " + describe_entry(upper->tensor(), site.shape, *entry);
-  fail(site, "the value ", describe_entry(value, site.shape, *entry),
-       describe_place(site.shape, *entry), " is impossible under ", distribution.family().name,
-       ", which gives only ", range, ". Correct the data or choose another distribution.");
+  return {.name = site.name,
+          .shape = {entries.size(0)},
+          .labels = {std::move(places)},
+          .imputed = true};
 }
 
 class Tracer : public Context {
@@ -100,79 +67,56 @@ class Tracer : public Context {
     return site;
   }
 
-  void check_distribution(Site& site, const Distribution& distribution) {
-    if (!at::is_expandable_to(distribution.shape(), site.shape)) {
-      fail(site, site.kind == Site::Kind::kSample ? "the parameter has" : "the observations have",
-           " shape ", at::IntArrayRef(site.shape), " but the arguments of ",
-           distribution.family().name, " have shape ", distribution.shape(),
-           ". Give the arguments one entry for each value; squeeze() drops an axis of length 1.");
-    }
-    for (size_t i = 0; i < distribution.arguments().size(); ++i) {
-      const at::Tensor& argument = distribution.arguments()[i].tensor();
-      site.argument_varies.push_back(probe_.varies(argument) || branches());
-      if (!probe_.varies(argument)) check_argument(site, distribution.family(), i, argument);
-    }
-    const Support support = distribution.support();
-    const auto varies = [&](const auto& bound) { return bound && probe_.varies(bound->tensor()); };
-    if (varies(support.lower) || varies(support.upper)) return;
-    check_bounds(site, distribution, support);
-    site.fixed_support = support;
+  at::Tensor add_parameter(Site& site, const Distribution& distribution) {
+    const Support support = site.parameter_support(distribution.support());
+    site.position = {trace_.dim, position_shape(support.structure, site.variable.shape)};
+    site.values = {trace_.value_count, site.variable.shape};
+    trace_.dim += site.position.size();
+    trace_.value_count += site.values.size();
+
+    const at::Tensor position = points_.draw(trial_, site.position.shape);
+    probe_.mark_parameter(position);
+    at::Tensor value = constrain(support, position);
+    probe_.mark_parameter(value);
+    return value;
   }
 
-  void check_argument(const Site& site, const Family& family, size_t i, const at::Tensor& value) {
-    const auto& [name, domain, guarded, axes] = family.arguments[i];
-    // A real argument may be infinite: a log rate, or the bound that Flat lacks.
-    const at::Tensor invalid = domain == Domain::kReal
-                                   ? value.isnan()
-                                   : excludes(domain, value).logical_or(~value.isfinite());
-    const auto entry = first_present(site, invalid);
-    if (!entry) return;
-    fail(site, "the ", name, " of ", family.name, " is ", describe_entry(value, site.shape, *entry),
-         value.dim() == 0 ? "" : describe_place(site.shape, *entry), ", but must be ",
-         describe(domain), ". ", probe_.missing_source(value).value_or("Correct it."));
+  void notify(const Site& site, const char* action, int64_t count, int64_t total) {
+    trace_.notices.push_back(c10::str(site.call(), ": ", action, " ", count, " missing (NaN) value",
+                                      count == 1 ? "" : "s", " of ", total, "."));
   }
 
   at::Tensor on_sample(const std::string& name, const Distribution& distribution,
                        at::IntArrayRef sizes, const Shape& shape) override {
     Site& site = declare(Site::Kind::kSample, name, sizes);
-    if (std::ranges::any_of(sizes, [](int64_t size) { return size < 0; })) {
-      fail(site, "the shape ", sizes, " has a negative size. Give the length of each axis.");
-    }
     if (distribution.support().integer) {
       fail(site, distribution.family().name,
            " is discrete, and a gradient sampler moves only continuous parameters. For data use "
-           "observe(); otherwise sum the unknown out with logsumexp and add that with factor().");
+           "observe(); otherwise sum the unknown out with Mixture or HiddenMarkov, or with "
+           "logsumexp and factor().");
     }
-    check_distribution(site, distribution);
-    if (branches()) site.fixed_support.reset();
-    for (const Shape::Axis& axis : shape.axes) {
-      const auto* column = std::get_if<std::string>(&axis);
-      site.labels.push_back(column ? trace_.data.labels(*column) : std::vector<std::string>());
-    }
-    site.offset = trace_.dim;
-    trace_.dim += site.size();
-
-    const at::Tensor position = points_.draw(trial_, sizes);
-    probe_.mark_parameter(position);
-    at::Tensor value = constrain(distribution.support(), position);
-    probe_.mark_parameter(value);
-    return value;
+    check_smooth(site, distribution);
+    check_shape(site, distribution);
+    check_arguments(site, distribution, probe_);
+    site.variable = variable_of(name, shape);
+    return add_parameter(site, distribution);
   }
 
   void on_observe(const std::string& name, const Distribution& distribution,
                   const at::Tensor& value) override {
     Site& site = declare(Site::Kind::kObserve, name, value.sizes());
+    const auto checking = probe_.checking_site();
+    check_shape(site, distribution);
     site.value_varies = probe_.varies(value);
-    if (!site.value_varies) leave_out_missing(site, value);
-    probe_.set_checking_site(true);
-    check_distribution(site, distribution);
-    if (!site.value_varies) check_observations(site, distribution, value);
-    probe_.set_checking_site(false);
-    if (branches()) site.fixed_support.reset();
+    if (!site.value_varies) leave_out_missing(site, distribution, value);
+    check_arguments(site, distribution, probe_);
+    if (site.value_varies) return;
+    check_observations(site, distribution, value);
+    site.value = value.detach().clone();
   }
 
-  void leave_out_missing(Site& site, const at::Tensor& value) {
-    const at::Tensor missing = value.isnan().flatten();
+  void leave_out_missing(Site& site, const Distribution& distribution, const at::Tensor& value) {
+    const at::Tensor missing = value.isnan();
     const auto count = missing.sum().item<int64_t>();
     if (count == 0) return;
     if (count == value.numel()) {
@@ -180,23 +124,77 @@ class Tracer : public Context {
            "every value is NaN, so nothing is observed. One NaN spreads through a mean() or "
            "std(): use nanmean(), or drop its row.");
     }
-    site.present = missing.logical_not().nonzero().flatten();
-    trace_.notices.push_back(c10::str(site.call(), ": left out ", count, " missing (NaN) value",
-                                      count == 1 ? "" : "s", " of ", value.numel(), "."));
+    check_missing(site, distribution, missing);
+    const at::Tensor absent = all_in_event(missing, site.event_axes);
+    if (first_set(absent)) site.present = indices_of(~absent);
+    notify(site, "left out", count, value.numel());
   }
 
-  at::Tensor on_impute(const std::string& name, const Distribution& /*distribution*/,
-                       const at::Tensor& /*value*/) override {
-    throw std::logic_error("impute(\"" + name + "\") is not available yet.");
+  at::Tensor on_impute(const std::string& name, const Distribution& distribution,
+                       const at::Tensor& value) override {
+    Site& site = declare(Site::Kind::kImpute, name, value.sizes());
+    const auto checking = probe_.checking_site();
+    if (probe_.varies(value)) {
+      fail(site, "the value depends on a parameter. Impute the data, and compute from the result.");
+    }
+    check_shape(site, distribution);
+    check_arguments(site, distribution, probe_);
+    check_observations(site, distribution, value);
+    const at::Tensor missing = value.isnan();
+    site.imputed = indices_of(missing);
+    site.variable = imputed_variable(site);
+    if (const int64_t count = site.imputed.numel(); count > 0) {
+      check_imputable(site, distribution);
+      notify(site, "made parameters of", count, value.numel());
+      // A number is either a parameter or observed, but a vector may be some of each.
+      if (site.event_axes == 0) site.present = indices_of(~missing);
+    }
+    return site.filled(value, add_parameter(site, distribution));
   }
 
-  at::Tensor on_constant(const std::string& /*name*/, const at::Tensor& value) override {
+  static void check_smooth(const Site& site, const Distribution& distribution) {
+    if (!distribution.support().mixed) return;
+    fail(site, distribution.family().name,
+         " gives some single values a probability, which a gradient sampler cannot move to. Use it "
+         "in observe(), and Truncated to bound a parameter.");
+  }
+
+  static void check_imputable(const Site& site, const Distribution& distribution) {
+    check_smooth(site, distribution);
+    const Support support = distribution.support();
+    if (support.integer) {
+      fail(site, distribution.family().name,
+           " is discrete, and a gradient sampler moves only continuous parameters. Sum the missing "
+           "values out with Mixture, or drop their rows.");
+    }
+    if (support.structure != Structure::kNone) {
+      fail(site, "the entries of ", distribution.family().name,
+           " restrict each other, so they cannot be imputed one by one. Use sample() for the "
+           "missing rows, and observe() for the others.");
+    }
+  }
+
+  at::Tensor on_constant(const std::string& name, const at::Tensor& value) override {
+    Site& site = declare(Site::Kind::kConstant, name, value.sizes());
+    if (probe_.varies(value)) {
+      fail(site,
+           "the value depends on a parameter. Compute it from the data alone, or use "
+           "deterministic().");
+    }
+    if (first_set(value.isnan())) {
+      fail(site,
+           "the value is NaN. One NaN in the data spreads through a mean() or std(): use "
+           "nanmean(), or leave out the rows where isnan().");
+    }
+    site.value = value.detach().clone();
     return value;
   }
 
   void on_deterministic(const std::string& name, const at::Tensor& value,
-                        const Shape& /*shape*/) override {
-    declare(Site::Kind::kDeterministic, name, value.sizes());
+                        const Shape& shape) override {
+    Site& site = declare(Site::Kind::kDeterministic, name, value.sizes());
+    site.variable = variable_of(name, shape);
+    site.variable.kind = Variable::Kind::kDeterministic;
   }
 
   void on_factor(const std::string& name, const at::Tensor& log_weight) override {

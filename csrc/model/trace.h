@@ -17,6 +17,7 @@ struct Trace {
   std::vector<Site> sites;
   std::vector<std::string> notices;
   int64_t dim = 0;
+  int64_t value_count = 0;
   bool writes_in_place = false;
   /// A bound on the tensor entries that a run of one chain holds, its log densities aside.
   int64_t working_entries = 0;

@@ -10,6 +10,7 @@
 #include <bayesgpu/loops.h>
 #include <bayesgpu/mcmc.h>
 #include <bayesgpu/model.h>
+#include <bayesgpu/multivariate.h>
 #include <bayesgpu/options.h>
 #include <bayesgpu/read_data.h>
 #include <bayesgpu/run_info.h>

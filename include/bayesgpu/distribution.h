@@ -52,6 +52,10 @@ struct Support {
   Structure structure = Structure::kNone;
   /// What whole numbers sum to along the last axis, which has length 1 here.
   std::optional<Operand> total;
+  /// Set if some values of a continuous distribution have mass, so that it cannot be a prior.
+  bool mixed = false;
+  /// Set for angles: the bounds give a parameter its interval, but any value is possible.
+  bool periodic = false;
 
   /// Marks what lies outside, in a mask that broadcasts to `value`. Undefined if nothing can.
   at::Tensor excludes(const at::Tensor& value) const;
@@ -184,7 +188,7 @@ class Distribution {
   /// False if it is improper, or has a part that is.
   bool can_draw() const;
   /// Independent float64 draws that fill `shape`, event axes included, on the generator's device.
-  /// Throws std::invalid_argument unless it `can_draw()` and `fits(shape)`.
+  /// Throws std::invalid_argument unless it `can_draw()`, `fits(shape)` and has valid arguments.
   at::Tensor draw(at::IntArrayRef shape, const at::Generator& generator) const;
 
   /// The same distribution with each tensor replaced, also those of inner distributions. The

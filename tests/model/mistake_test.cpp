@@ -4,6 +4,7 @@
 #include <ATen/ops/randn.h>
 #include <ATen/ops/tensor.h>
 #include <ATen/ops/where.h>
+#include <bayesgpu/multivariate.h>
 #include <gmock/gmock.h>
 
 #include <cmath>
@@ -107,6 +108,65 @@ TEST(MistakeTest, ConstantArguments) {
   expect_mistake({"prob", "from 0 to 1"}, BODY(m.observe("z", Bernoulli(1.5), 1)));
   expect_mistake({"lower = 2, upper = 1", "less than"}, BODY(m.sample("c", Uniform(2, 1))));
   expect_mistake({"finite", "Flat"}, BODY(m.sample("c", Uniform(0, INFINITY))));
+}
+
+TEST(MistakeTest, VectorsAndMatrices) {
+  const at::Tensor halves = at::tensor({0.5, 0.5});
+  const at::Tensor indefinite = at::tensor({1.0, 2.0, 2.0, 1.0}).view({2, 2});
+  expect_mistake({"3 in row 2", "up to 2", "0-based: subtract 1"},
+                 BODY(m.observe("one_based", CategoricalLogit(b))));
+  expect_mistake({"probs of Categorical is [", "sum to 1"},
+                 BODY(m.observe("z", Categorical(b.exp()), 0)));
+  expect_mistake({"probs", "vector"}, BODY(Categorical{0.5}));
+  expect_mistake({"cutpoints of OrderedLogistic is [1, 3, 2]", "increasing"},
+                 BODY(m.observe("y", OrderedLogistic(b, d["y"]))));
+  expect_mistake({"[1, 3, 2] is impossible", "sum to 1"}, BODY(m.observe("y", Dirichlet(b.exp()))));
+  expect_mistake({"sum to 5"}, BODY(m.observe("y", Multinomial(b.softmax(0), 5))));
+  expect_mistake({"concentration of Dirichlet is 0 in row 0"},
+                 BODY(m.sample("c", Dirichlet(d["negative"]))));
+  expect_mistake({"covariance of MultiNormal is [[1, 2], [2, 1]]", "positive definite"},
+                 BODY(m.sample("c", MultiNormal(0, indefinite))));
+  expect_mistake({"lower triangular"},
+                 BODY(m.sample("c", MultiNormalCholesky(0, m.sample("R", LKJ(2, 1))))));
+  expect_mistake({"symmetric"},
+                 BODY(m.sample("c", MultiNormal(0, m.sample("L", LKJCholesky(2, 1))))));
+  expect_mistake({"square matrix", "diag()"}, BODY(MultiNormal(b, b)));
+  expect_mistake({"mean has shape [3]", "[2, 2]"}, BODY(MultiNormal(b, at::eye(2))));
+  expect_mistake({"observe(\"y\")", "[3]", "[1]"},
+                 BODY(m.observe("y", MultiNormal(0, at::eye(1)))));
+  expect_mistake({"df is 2", "above 2"}, BODY(Wishart(2, at::eye(3))));
+  expect_mistake({"dim is 0"}, BODY(LKJ(0, 2)));
+  expect_mistake({"square"}, BODY(m.sample("c", FlatCovariance(), {2, 3})));
+  expect_mistake({"at least one"}, BODY(m.sample("c", FlatSimplex(), {0})));
+  expect_mistake({"sample(\"c\")", "Give the site a shape"},
+                 BODY(m.sample("c", Ordered(Normal(0, 1)))));
+  expect_mistake({"share their bounds"}, BODY(m.sample("c", Ordered(Uniform(0, d["y"])))));
+  expect_mistake({"Ordered", "continuous"}, BODY(Ordered{Poisson(1)}));
+  expect_mistake({"partly missing", "Dirichlet"}, BODY(m.observe("gappy", Dirichlet(b.exp()))));
+
+  expect_mistake({"weights has 2", "3 components"}, BODY(Mixture(halves, Normal(b, 1))));
+  expect_mistake({"Normal and Poisson"}, BODY(Mixture(halves, {Normal(b, 1), Poisson(1)})));
+  expect_mistake({"observe(\"y\")", "sd of Normal is -1 in row 1"},
+                 BODY(m.observe("y", Mixture(halves, Normal(b[0], at::tensor({1, -1}))))));
+  expect_mistake({"transition of HiddenMarkov is [1, 2]", "sum to 1"},
+                 BODY(m.observe("y", HiddenMarkov(halves, indefinite, Normal(halves, 1)))));
+  expect_mistake({"3.7 in row 1", "whole"},
+                 BODY(m.observe("fraction", HiddenMarkov(halves, at::eye(2), Poisson(halves)))));
+  expect_mistake({"2 states", "[3, 3]"}, BODY(HiddenMarkov(halves, at::eye(3), Normal(b, 1))));
+  expect_mistake({"no hidden states"}, BODY(state_probs(Normal(b, 1), d["y"])));
+}
+
+TEST(MistakeTest, ImputationConstantsAndAxes) {
+  expect_mistake({"impute(\"gappy\")", "discrete"}, BODY(m.impute("gappy", Poisson(1))));
+  expect_mistake({"2 in row 1", "up to 1"}, BODY(m.impute("gappy", Uniform(0, 1))));
+  expect_mistake({"depends on a parameter"}, BODY(m.impute("z", Normal(0, 1), b)));
+  expect_mistake({"constant(\"c\")", "depends on a parameter"}, BODY(m.constant("c", b.mean())));
+  expect_mistake({"constant(\"c\")", "nanmean"}, BODY(m.constant("c", d["gappy"].mean())));
+  expect_mistake({"\"axis\"", "dimension()"}, BODY(m.sample("c", Flat(), {"axis"})));
+  expect_mistake({"labels are the same"}, BODY(m.dimension("axis", {"a", "b", "a"})));
+  expect_mistake({"earlier dimension"}, BODY(m.dimension("axis", 2), m.dimension("axis", 2)));
+  expect_mistake({"\"chain\""}, BODY(m.dimension("chain", 2)));
+  expect_mistake({"[3]", "[2]"}, BODY(m.dimension("axis", 2), m.deterministic("c", b, {"axis"})));
 }
 
 TEST(MistakeTest, Sites) {

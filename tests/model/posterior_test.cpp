@@ -10,20 +10,17 @@
 #include "csrc/engine/engine.h"
 #include "csrc/scope/constant_cache.h"
 #include "kernels/platform.h"
-#include "tests/support/devices.h"
+#include "tests/model/engines.h"
 
 namespace bayesgpu {
 namespace {
 
+using test::normal;
 using testing::AllOf;
 using testing::ElementsAre;
 using testing::HasSubstr;
 
 const double kNaN = std::nan("");
-
-double normal(double x, double mean, double sd) {
-  return -0.5 * std::pow((x - mean) / sd, 2) - std::log(sd * std::sqrt(2 * std::numbers::pi));
-}
 
 double sigmoid(double x) { return 1 / (1 + std::exp(-x)); }
 
@@ -39,44 +36,7 @@ void nested_uniforms(Context& m, const Data& /*data*/) {
   m.sample("b", Uniform(0, m.sample("a", Uniform(0, 1))));
 }
 
-class PosteriorTest : public test::OnDevice {
- protected:
-  struct Result {
-    double value;
-    std::vector<double> gradient;
-  };
-
-  static Result evaluate(Engine& engine, const std::vector<double>& position) {
-    const at::Tensor positions =
-        at::tensor(position).to(device()).unsqueeze(1).repeat({1, kTileLanes});
-    const at::Tensor values = positions.new_empty({kTileLanes});
-    const at::Tensor gradients = positions.new_empty(positions.sizes());
-    engine.evaluate(positions, values, gradients);
-    const at::Tensor last = gradients.select(1, -1).cpu().contiguous();
-    return {values[-1].item<double>(),
-            {last.data_ptr<double>(), last.data_ptr<double>() + last.numel()}};
-  }
-
-  // The autograd engine's result, which the compiled engine must share.
-  static Result evaluate(const Posterior& posterior, const std::vector<double>& position) {
-    const EngineSettings settings{device(), kTileLanes};
-    Result result = evaluate(*make_autograd_engine(posterior.log_density(), settings), position);
-    const Result compiled =
-        evaluate(*make_compiled_engine(posterior.log_density(), settings), position);
-    if (std::isfinite(result.value)) {
-      EXPECT_NEAR(compiled.value, result.value, 1e-13 * std::abs(result.value));
-      EXPECT_THAT(compiled.gradient,
-                  testing::Pointwise(testing::DoubleNear(1e-11), result.gradient));
-    } else {
-      EXPECT_FALSE(std::isfinite(compiled.value));
-    }
-    return result;
-  }
-
-  static at::Tensor some_positions(int64_t count, int64_t dim) {
-    return at::linspace(-2, 2, count * dim, at::kDouble).view({count, dim}).to(device());
-  }
-};
+class PosteriorTest : public test::OnEngines {};
 BG_TEST_ON_DEVICES(PosteriorTest);
 
 TEST_P(PosteriorTest, ComputesTheReedfrogsDensityAndItsDeterministic) {
