@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(bayesgpu VERSION 0.1.0 LANGUAGES C CXX)
 
 option(BAYESGPU_CUDA "Build the CUDA path when a toolkit and a CUDA LibTorch are found" ON)
+option(BAYESGPU_PROGRAM "Build the bayesgpu program" ${PROJECT_IS_TOP_LEVEL})
 option(BAYESGPU_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(BAYESGPU_EXAMPLES "Build the examples and the benchmark" ${PROJECT_IS_TOP_LEVEL})
 
@@ -26,6 +27,7 @@ include(Preludes)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS csrc/*.cpp)
 # A cuda folder, at any depth, holds what needs the toolkit.
 list(FILTER sources EXCLUDE REGEX "/csrc/(.*/)?cuda/")
+list(FILTER sources EXCLUDE REGEX "/csrc/cli/")
 add_library(bayesgpu SHARED ${sources})
 add_library(bayesgpu::bayesgpu ALIAS bayesgpu)
 target_compile_features(bayesgpu PUBLIC cxx_std_20)
@@ -37,12 +39,17 @@ target_link_options(bayesgpu PRIVATE "$<HOST_LINK:${OpenMP_CXX_FLAGS}>")
 target_link_libraries(bayesgpu
   PUBLIC LibTorch::cpu
   PRIVATE nlohmann_json::nlohmann_json libcsv ${CMAKE_DL_LIBS})
+set_source_files_properties(csrc/support/version.cpp PROPERTIES
+  COMPILE_DEFINITIONS BAYESGPU_VERSION="${PROJECT_VERSION}" SKIP_PRECOMPILE_HEADERS ON)
 bayesgpu_precompile(bayesgpu)
 bayesgpu_add_preludes(bayesgpu)
 if(BAYESGPU_HAS_CUDA)
   bayesgpu_add_cuda(bayesgpu)
 endif()
 
+if(BAYESGPU_PROGRAM)
+  add_subdirectory(csrc/cli)
+endif()
 if(BAYESGPU_EXAMPLES)
   add_subdirectory(examples)
   add_subdirectory(bench)

@@ -2,7 +2,7 @@
 
 export BUILD ?= build
 
-.PHONY: build test demo lint bench
+.PHONY: build test test-interop demo lint bench
 .NOTPARALLEL:
 
 build:
@@ -10,6 +10,10 @@ build:
 
 test: build
 	@scripts/test
+
+test-interop:
+	@scripts/build bayesgpu-program
+	@scripts/test-interop
 
 demo:
 	@scripts/build bayesgpu-demo

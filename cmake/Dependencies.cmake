@@ -2,7 +2,7 @@
 # upstream releases.
 
 set(BAYESGPU_SOURCES "$ENV{BAYESGPU_SOURCES}" CACHE PATH
-  "For offline machines: a folder with the sources of nlohmann_json, libcsv and googletest")
+  "For offline machines: a folder with the sources of nlohmann_json, libcsv, cli11 and googletest")
 
 include(FetchContent)
 FetchContent_Declare(nlohmann_json
@@ -13,11 +13,14 @@ FetchContent_Declare(libcsv
   URL https://downloads.sourceforge.net/project/libcsv/libcsv/libcsv-3.0.3/libcsv-3.0.3.tar.gz
   URL_HASH SHA256=d9c0431cb803ceb9896ce74f683e6e5a0954e96ae1d9e4028d6e0f967bebd7e4
   SOURCE_SUBDIR no-cmake)
+FetchContent_Declare(cli11
+  URL https://github.com/CLIUtils/CLI11/archive/refs/tags/v2.1.2.tar.gz
+  SOURCE_SUBDIR no-cmake)
 FetchContent_Declare(googletest
   URL https://github.com/google/googletest/archive/refs/tags/v1.14.0.tar.gz
   SYSTEM)
 
-foreach(name nlohmann_json libcsv googletest)
+foreach(name nlohmann_json libcsv cli11 googletest)
   if(BAYESGPU_SOURCES AND EXISTS "${BAYESGPU_SOURCES}/${name}")
     string(TOUPPER ${name} key)
     set(FETCHCONTENT_SOURCE_DIR_${key} "${BAYESGPU_SOURCES}/${name}")
@@ -46,6 +49,17 @@ else()
   add_library(libcsv SHARED "${libcsv_SOURCE_DIR}/libcsv.c")
   set_target_properties(libcsv PROPERTIES OUTPUT_NAME csv)
   target_include_directories(libcsv SYSTEM PUBLIC "${libcsv_SOURCE_DIR}")
+endif()
+
+if(BAYESGPU_PROGRAM)
+  if(NOT FETCHCONTENT_SOURCE_DIR_CLI11)
+    find_package(CLI11 2.1 CONFIG QUIET)
+  endif()
+  if(NOT TARGET CLI11::CLI11)
+    FetchContent_MakeAvailable(cli11)
+    add_library(CLI11::CLI11 INTERFACE IMPORTED)
+    target_include_directories(CLI11::CLI11 INTERFACE "${cli11_SOURCE_DIR}/include")
+  endif()
 endif()
 
 if(BAYESGPU_TESTS)

@@ -1,7 +1,10 @@
 #include <bayesgpu/fit.h>
+#include <bayesgpu/load_model.h>
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
+#include <optional>
 #include <stdexcept>
 #include <utility>
 
@@ -14,15 +17,15 @@ namespace bayesgpu {
 namespace {
 
 constexpr double kLowEnergyFraction = 0.3;
+/// A larger variable is summarised in several passes over its draws, so as to stay within 1 GiB.
+constexpr int64_t kEntriesPerPass = int64_t{1} << 27;
 
-at::Tensor copy(const at::Tensor& tensor) { return tensor.clone(at::MemoryFormat::Contiguous); }
-
-/// Adds a variable's entries from its rows of a table for a `summary_request`.
-void add_entries(const Variable& variable, const at::Tensor& table, int64_t first_row,
+/// Adds a variable's entries from `first` on, one for each row of a table for a `summary_request`.
+void add_entries(const Variable& variable, int64_t first, const at::Tensor& table,
                  Summary& summary) {
   const auto rows = table.accessor<double, 2>();
-  for (int64_t i = 0, size = variable.size(); i < size; ++i) {
-    const double* row = rows[first_row + i].data();
+  for (int64_t i = first; i < first + rows.size(0); ++i) {
+    const double* row = rows[i - first].data();
     const double* quantiles = row + diagnostics::kColumnCount;
     summary.entries.push_back({.key = variable.key(i),
                                .label = variable.label(i),
@@ -38,6 +41,17 @@ void add_entries(const Variable& variable, const at::Tensor& table, int64_t firs
                                .ess_tail = row[diagnostics::kEssTail],
                                .rhat = row[diagnostics::kRhat],
                                .nested_rhat = row[diagnostics::kNestedRhat]});
+  }
+}
+
+void summarise_draws(const DrawGroup& group, const Quantity& quantity, Summary& summary) {
+  const int64_t size = quantity.variable.size();
+  const int64_t step = 1 + kEntriesPerPass / std::max<int64_t>(group.chains * group.draws, 1);
+  for (int64_t first = 0; first < size; first += step) {
+    const auto statistics = diagnostics::compute_statistics(
+        {group.gather(quantity, first, std::min(step, size - first))},
+        summary_request(summary.superchains));
+    add_entries(quantity.variable, first, statistics.table.cpu(), summary);
   }
 }
 
@@ -71,120 +85,167 @@ void add_sampler_statistics(const FitState& state, Summary& summary) {
 }  // namespace
 
 struct Fit::Shared {
-  FitState state;
-  Assessment assessment;
-  Variable lp{.name = "lp"};
+  /// A group as a Fit shows it. The sampler's posterior has lp as its last quantity.
+  struct View {
+    DrawGroup group;
+    std::vector<Variable> variables;
+    /// Null unless this is the sampler's posterior.
+    const Assessment* assessment = nullptr;
+    /// For each quantity, its first row of the assessment's evidence, if it is there.
+    std::vector<std::optional<int64_t>> evidence_rows;
 
-  /// A variable and, unless it is a deterministic, its first row of the evidence.
-  struct Place {
-    const Variable* variable;
-    int64_t row;
+    size_t find(std::string_view name) const {
+      std::vector<std::string> names;
+      for (const Quantity& quantity : group.quantities) {
+        if (quantity.variable.name == name) return names.size();
+        names.push_back(quantity.variable.name);
+      }
+      throw std::invalid_argument("this fit has no variable \"" + std::string(name) +
+                                  "\". It has " + wording::list_of(names) + ".");
+    }
   };
 
-  std::vector<Place> places() const {
-    std::vector<Place> all;
+  FitState state;
+  Assessment assessment;
+  std::vector<View> views;
+
+  Shared(FitState given, std::shared_ptr<const Evidence> evidence) : state(std::move(given)) {
+    for (DrawGroup& group : state.all_groups()) {
+      View& view = views.emplace_back(View{std::move(group)});
+      for (const Quantity& quantity : view.group.quantities) {
+        view.variables.push_back(quantity.variable);
+      }
+      view.evidence_rows.resize(view.variables.size());
+    }
+    TORCH_INTERNAL_ASSERT(!views.empty());
+    if (!state.was_sampled()) return;
+
+    // The sampler may have added to `info` since it gathered the evidence.
+    assessment = evidence ? judge(state, std::move(evidence)) : assess(state);
+    View& posterior = views.front();
+    posterior.assessment = &assessment;
     int64_t row = 0;
-    for (const Variable& variable : state.variables) {
-      all.push_back({&variable, row});
-      if (variable.kind == Variable::Kind::kParameter) row += variable.size();
+    for (size_t i = 0; i < posterior.variables.size(); ++i) {
+      if (posterior.variables[i].kind != Variable::Kind::kParameter) continue;
+      posterior.evidence_rows[i] = row;
+      row += posterior.variables[i].size();
     }
-    all.push_back({&lp, row});
-    return all;
+    posterior.group.quantities.push_back({{"lp"}, source_of(state.stats.lp.unsqueeze(2))});
+    posterior.evidence_rows.emplace_back(row);
   }
 
-  Place find(std::string_view name) const {
-    std::vector<std::string> names;
-    for (const Place& place : places()) {
-      if (place.variable->name == name) return place;
-      names.push_back(place.variable->name);
-    }
-    throw std::invalid_argument("this fit has no variable \"" + std::string(name) + "\". It has " +
-                                wording::list_of(names) + ".");
+  const std::vector<std::string>& warnings() const {
+    return state.was_sampled() ? assessment.warnings : state.info.warnings;
   }
 
-  /// `[chain, draw, entry]`, which may alias the state.
-  at::Tensor entries(const Place& place) const {
-    const Variable& variable = *place.variable;
-    const at::Tensor& values = state.values;
-    if (&variable == &lp) return state.stats.lp.unsqueeze(2);
-    if (variable.kind == Variable::Kind::kParameter) {
-      return values.narrow(2, place.row, variable.size());
-    }
-    return state.derive(variable.name, values.flatten(0, 1))
-        .reshape({values.size(0), values.size(1), variable.size()});
-  }
-
-  Summary summarise(const std::vector<Place>& chosen) const {
-    Summary summary{.chains = state.values.size(0),
-                    .draws = state.values.size(1),
-                    .superchains = state.info.superchains,
-                    .divergences = assessment.evidence->divergences,
-                    .converged = assessment.converged,
-                    .warnings = assessment.warnings,
+  Summary summarise(const View& view, const std::vector<size_t>& chosen) const {
+    Summary summary{.chains = view.group.chains,
+                    .draws = view.group.draws,
+                    .has_verdict = view.assessment != nullptr,
+                    .converged = warnings().empty(),
+                    .warnings = warnings(),
                     .notices = state.info.notices};
-    for (const Place& place : chosen) {
-      if (place.variable->kind == Variable::Kind::kParameter) {
-        add_entries(*place.variable, assessment.evidence->table, place.row, summary);
+    if (view.assessment != nullptr) {
+      summary.superchains = state.info.superchains;
+      summary.divergences = assessment.evidence->divergences;
+      add_sampler_statistics(state, summary);
+    }
+    for (const size_t index : chosen) {
+      const Quantity& quantity = view.group.quantities[index];
+      if (const std::optional<int64_t> row = view.evidence_rows[index]) {
+        add_entries(quantity.variable, 0,
+                    assessment.evidence->table.narrow(0, *row, quantity.variable.size()), summary);
       } else {
-        const auto statistics =
-            diagnostics::compute_statistics({entries(place)}, summary_request(summary.superchains));
-        add_entries(*place.variable, statistics.table.cpu(), 0, summary);
+        summarise_draws(view.group, quantity, summary);
       }
     }
-    add_sampler_statistics(state, summary);
     return summary;
   }
 };
 
-Fit::Fit(FitState state) {
-  Assessment assessment = assess(state);
-  shared_ = std::make_shared<const Shared>(Shared{std::move(state), std::move(assessment)});
-}
+Fit::Fit(FitState state) : shared_(std::make_shared<const Shared>(std::move(state), nullptr)) {}
 
-Fit::Fit(FitState state, Assessment assessment) {
-  // The sampler may have added to `info` since.
-  assessment = judge(state, std::move(assessment.evidence));
-  shared_ = std::make_shared<const Shared>(Shared{std::move(state), std::move(assessment)});
-}
+Fit::Fit(FitState state, Assessment assessment)
+    : shared_(std::make_shared<const Shared>(std::move(state), std::move(assessment.evidence))) {}
 
-Summary Fit::summary() const { return shared_->summarise(shared_->places()); }
+Summary Fit::summary() const {
+  std::vector<size_t> all(shown_group().quantities.size());
+  std::iota(all.begin(), all.end(), 0);
+  return shared_->summarise(shared_->views[shown_], all);
+}
 
 Summary Fit::summary(const std::vector<std::string>& names) const {
-  std::vector<Shared::Place> chosen;
+  const Shared::View& view = shared_->views[shown_];
+  std::vector<size_t> chosen;
   chosen.reserve(names.size());
-  for (const std::string& name : names) chosen.push_back(shared_->find(name));
-  return shared_->summarise(chosen);
+  for (const std::string& name : names) chosen.push_back(view.find(name));
+  return shared_->summarise(view, chosen);
 }
 
 at::Tensor Fit::draws(std::string_view name) const {
-  const Shared::Place place = shared_->find(name);
-  std::vector<int64_t> shape = place.variable->shape;
+  const Shared::View& view = shared_->views[shown_];
+  const Quantity& quantity = view.group.quantities[view.find(name)];
+  std::vector<int64_t> shape = quantity.variable.shape;
   shape.insert(shape.begin(), {chain_count(), draw_count()});
-  return copy(shared_->entries(place)).view(shape);
+  return view.group.gather(quantity, 0, quantity.variable.size()).view(shape);
 }
 
 SampleStats Fit::stats() const {
-  const SampleStats& stats = shared_->state.stats;
-  return {.lp = copy(stats.lp),
-          .acceptance_rate = copy(stats.acceptance_rate),
-          .step_size = copy(stats.step_size),
-          .energy = copy(stats.energy),
-          .tree_depth = copy(stats.tree_depth),
-          .n_steps = copy(stats.n_steps),
-          .diverging = copy(stats.diverging),
-          .reached_max_treedepth = copy(stats.reached_max_treedepth)};
+  if (!state().was_sampled()) {
+    throw std::invalid_argument("this fit has no sample statistics, because mcmc did not make it.");
+  }
+  SampleStats stats = state().stats;
+  for (const SampleStatistic& statistic : kSampleStatistics) {
+    stats.*statistic.member = (stats.*statistic.member).clone(at::MemoryFormat::Contiguous);
+  }
+  return stats;
 }
 
-bool Fit::converged() const { return shared_->assessment.converged; }
+bool Fit::converged() const { return warnings().empty(); }
 
-const std::vector<std::string>& Fit::warnings() const { return shared_->assessment.warnings; }
+const std::vector<std::string>& Fit::warnings() const { return shared_->warnings(); }
 
-int64_t Fit::chain_count() const { return shared_->state.values.size(0); }
+int64_t Fit::chain_count() const { return shown_group().chains; }
 
-int64_t Fit::draw_count() const { return shared_->state.values.size(1); }
+int64_t Fit::draw_count() const { return shown_group().draws; }
 
-const std::vector<Variable>& Fit::variables() const { return shared_->state.variables; }
+const std::vector<Variable>& Fit::variables() const { return shared_->views[shown_].variables; }
 
-const RunInfo& Fit::info() const { return shared_->state.info; }
+const RunInfo& Fit::info() const { return state().info; }
+
+std::vector<std::string> Fit::groups() const {
+  std::vector<std::string> names;
+  names.reserve(shared_->views.size());
+  for (const Shared::View& view : shared_->views) names.push_back(view.group.name);
+  return names;
+}
+
+Fit Fit::group(std::string_view name) const {
+  const std::vector<std::string> names = groups();
+  Fit other = *this;
+  other.shown_ = std::ranges::find(names, name) - names.begin();
+  if (other.shown_ < names.size()) return other;
+  throw std::invalid_argument("this fit has no group of draws \"" + std::string(name) +
+                              "\". It has " + wording::list_of(names) + ".");
+}
+
+const Data& Fit::data() const { return state().origin.data; }
+
+const Data& Fit::constants() const { return state().origin.constants; }
+
+const Options& Fit::options() const { return state().origin.options; }
+
+const ModelFile* Fit::model_file() const { return state().origin.model_file.get(); }
+
+Model Fit::model() const {
+  if (state().origin.model) return state().origin.model;
+  if (const ModelFile* file = model_file()) return load_model(*file);
+  throw std::invalid_argument(
+      "this fit holds no model, because its model came from no file. Pass the model with it.");
+}
+
+const FitState& Fit::state() const { return shared_->state; }
+
+const DrawGroup& Fit::shown_group() const { return shared_->views[shown_].group; }
 
 }  // namespace bayesgpu

@@ -2,13 +2,18 @@
 #include <bayesgpu/run_info.h>
 #include <bayesgpu/variable.h>
 
+#include <array>
 #include <functional>
+#include <map>
 #include <string>
 #include <vector>
 
+#include "csrc/fit/draw_group.h"
+#include "csrc/fit/origin.h"
+
 namespace bayesgpu {
 
-/// Everything behind a Fit.
+/// Everything behind a Fit. If no sampler ran, `values` is undefined and all draws are in `groups`.
 struct FitState {
   /// Parameters and deterministics, in the order of their sites.
   std::vector<Variable> variables;
@@ -16,8 +21,35 @@ struct FitState {
   at::Tensor values;
   /// Computes the named deterministic, `[n, shape...]`, from values `[n, value]`.
   std::function<at::Tensor(const std::string&, const at::Tensor&)> derive;
+  /// Deterministics that need no `derive`, as in a loaded fit.
+  std::map<std::string, DrawSource> stored;
   SampleStats stats;
   RunInfo info;
+  Origin origin;
+  /// Besides the sampler's own two.
+  std::vector<DrawGroup> groups;
+
+  bool was_sampled() const { return values.defined(); }
+  /// "posterior" and "sample_stats" if a sampler ran, and then `groups`.
+  std::vector<DrawGroup> all_groups() const;
 };
+
+struct SampleStatistic {
+  const char* name;
+  at::Tensor SampleStats::* member;
+  at::ScalarType dtype;
+};
+
+/// The variables of "sample_stats".
+inline constexpr auto kSampleStatistics = std::to_array<SampleStatistic>({
+    {"lp", &SampleStats::lp, at::kDouble},
+    {"acceptance_rate", &SampleStats::acceptance_rate, at::kDouble},
+    {"step_size", &SampleStats::step_size, at::kDouble},
+    {"energy", &SampleStats::energy, at::kDouble},
+    {"tree_depth", &SampleStats::tree_depth, at::kLong},
+    {"n_steps", &SampleStats::n_steps, at::kLong},
+    {"diverging", &SampleStats::diverging, at::kBool},
+    {"reached_max_treedepth", &SampleStats::reached_max_treedepth, at::kBool},
+});
 
 }  // namespace bayesgpu

@@ -134,6 +134,7 @@ std::string table(const Summary& summary, int64_t max_rows) {
 
 std::string run_line(const Summary& summary) {
   std::string text = count_of(summary.chains, "chain") + " of " + count_of(summary.draws, "draw");
+  if (!summary.has_verdict) return text + '.';
   if (summary.superchains > 0) text += " in " + count_of(summary.superchains, "superchain");
   return text + "; " + count_of(summary.divergences, "divergence") + "; mean depth " +
          fixed(summary.mean_depth, 1) + ", deepest " + std::to_string(summary.max_depth) +
@@ -159,9 +160,11 @@ const EntrySummary& Summary::operator[](std::string_view key) const {
 
 std::string Summary::to_string(int64_t max_rows) const {
   std::string text = table(*this, max_rows) + '\n' + wrap("", run_line(*this));
-  text += converged
-              ? "Converged: the chains agree, with enough effective draws and no divergence.\n"
-              : "NOT CONVERGED. Do not rely on these results:\n";
+  if (!converged) {
+    text += "NOT CONVERGED. Do not rely on these results:\n";
+  } else if (has_verdict) {
+    text += "Converged: the chains agree, with enough effective draws and no divergence.\n";
+  }
   for (const std::string& warning : warnings) text += wrap("  - ", warning);
   for (const std::string& notice : notices) text += wrap("Note: ", notice);
   return text;

@@ -83,8 +83,8 @@ int64_t Data::levels(std::string_view column) const {
   const auto& found = labels(column);
   if (found.empty()) {
     reject(column,
-           "holds numbers, so it has no levels. Name it in read_data's `categorical` "
-           "option, or give Data::set its labels.");
+           "holds numbers, so it has no levels. Name it in `categorical` when it is read, or in "
+           "C++ give Data::set its labels.");
   }
   return static_cast<int64_t>(found.size());
 }

@@ -38,7 +38,22 @@ std::vector<io::Column> read_file(const std::filesystem::path& path, const ReadO
   }
 }
 
+/// By value, so that each column is freed as soon as it is copied.
+void add(io::Column column, Data& data) {
+  data.set(column.name, at::from_blob(column.values.data(), column.shape, at::kDouble),
+           std::move(column.labels));
+}
+
 }  // namespace
+
+Data parse_json_data(std::string_view text) try {
+  io::TextFile file(text);
+  Data data;
+  for (auto& column : io::read_json(file, {})) add(std::move(column), data);
+  return data;
+} catch (const std::invalid_argument& error) {
+  io::fail("Cannot read ", io::in_quotes(text), ": ", error.what());
+}
 
 Data read_data(const std::filesystem::path& path, const ReadOptions& options) {
   return read_data(std::vector{path}, options);
@@ -55,10 +70,7 @@ Data read_data(const std::vector<std::filesystem::path>& paths, const ReadOption
         io::fail("Both ", *origin->second, " and ", path, " have ", io::in_quotes(column.name),
                  ". Rename or remove one.");
       }
-      // Moved out, so that each column is freed as soon as it is copied.
-      std::vector<double> values = std::move(column.values);
-      data.set(column.name, at::from_blob(values.data(), column.shape, at::kDouble),
-               std::move(column.labels));
+      add(std::move(column), data);
     }
   }
   for (const auto& declared : options.categorical) {

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstdint>
+#include <fstream>
+#include <sstream>
 #include <system_error>
 #include <utility>
 
@@ -31,12 +33,17 @@ void check_size(size_t bytes) {
 
 TextFile::TextFile(const std::filesystem::path& path, std::string encoding)
     : encoding_(std::move(encoding)), decoder_(open_decoder(encoding_), iconv_close) {
-  stream_.open(path, std::ios::binary);
-  if (!stream_) fail(std::generic_category().message(errno), ". Check the path.");
+  stream_ = std::make_unique<std::ifstream>(path, std::ios::binary);
+  if (stream_->fail()) fail(std::generic_category().message(errno), ". Check the path.");
   std::error_code has_no_size;
   const auto size = std::filesystem::file_size(path, has_no_size);
   if (!has_no_size) check_size(size);
 }
+
+TextFile::TextFile(std::string_view text)
+    : stream_(std::make_unique<std::istringstream>(std::string(text))),
+      encoding_("UTF-8"),
+      decoder_(open_decoder(encoding_), iconv_close) {}
 
 std::string_view TextFile::next() {
   if (!keep_blocks_ && position_ > 0) {
@@ -56,10 +63,10 @@ std::string TextFile::decode_block() {
   const bool first = bytes_read_ == 0;
   const size_t carried = undecoded_.size();
   undecoded_.resize(carried + kBlockBytes);
-  stream_.read(&undecoded_[carried], kBlockBytes);
-  if (stream_.bad()) fail(std::generic_category().message(errno), ". Give a CSV or JSON file.");
-  undecoded_.resize(carried + stream_.gcount());
-  check_size(bytes_read_ += stream_.gcount());
+  stream_->read(&undecoded_[carried], kBlockBytes);
+  if (stream_->bad()) fail(std::generic_category().message(errno), ". Give a CSV or JSON file.");
+  undecoded_.resize(carried + stream_->gcount());
+  check_size(bytes_read_ += stream_->gcount());
 
   std::string block(4 * undecoded_.size(), '\0');
   char* in = undecoded_.data();
@@ -68,7 +75,7 @@ std::string TextFile::decode_block() {
   size_t out_left = block.size();
   iconv(decoder_.get(), &in, &in_left, &out, &out_left);
   // A block may end within a character, but a file may not.
-  const bool invalid = in_left > 0 && (errno != EINVAL || stream_.eof());
+  const bool invalid = in_left > 0 && (errno != EINVAL || stream_->eof());
   undecoded_.erase(0, undecoded_.size() - in_left);
   block.resize(block.size() - out_left);
 

@@ -3,7 +3,7 @@
 
 #include <deque>
 #include <filesystem>
-#include <fstream>
+#include <istream>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -16,6 +16,8 @@ namespace bayesgpu::io {
 class TextFile {
  public:
   TextFile(const std::filesystem::path& path, std::string encoding);
+  /// UTF-8 text that is in memory.
+  explicit TextFile(std::string_view text);
 
   /// The next block, valid until the next call. Empty at the end.
   std::string_view next();
@@ -25,7 +27,7 @@ class TextFile {
  private:
   std::string decode_block();
 
-  std::ifstream stream_;
+  std::unique_ptr<std::istream> stream_;
   std::string encoding_;
   std::unique_ptr<void, int (*)(iconv_t)> decoder_;
   std::string undecoded_;

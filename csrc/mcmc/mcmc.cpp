@@ -2,9 +2,12 @@
 #include <c10/core/DeviceGuard.h>
 #include <c10/core/InferenceMode.h>
 
+#include <algorithm>
 #include <stdexcept>
 
 #include "csrc/mcmc/run.h"
+#include "csrc/mcmc/setup.h"
+#include "csrc/store/save.h"
 #include "csrc/support/parallel.h"
 
 namespace bayesgpu {
@@ -12,48 +15,24 @@ namespace {
 
 using namespace sampling;
 
-ModelSize measure(const Posterior& posterior, const Data& data) {
-  ModelSize size{posterior.dim(), posterior.value_count(), 0};
-  for (const std::string& name : data.names()) size.data_entries += data[name].numel();
-  return size;
-}
-
-using EngineFactory = decltype(&make_autograd_engine);
-
 Fit fit_with(EngineFactory make_engine, const Posterior& posterior, const Settings& settings,
-             const Options& options, RunInfo info) {
+             const Origin& origin, RunInfo info) {
   std::unique_ptr<Engine> engine;
   {
     const Stopwatch stopwatch(info.seconds.compile);
     engine = make_engine(posterior.log_density(), {settings.device, padded_width(settings.chains)});
   }
-  Progress progress(options.progress ? stderr : nullptr);
-  Run run(posterior, std::move(engine), settings, options.init, progress, std::move(info));
+  Progress progress(origin.options.progress ? stderr : nullptr);
+  Run run(posterior, std::move(engine), settings, origin.options.init, progress, std::move(info),
+          origin);
   return run.sample();
 }
 
-Fit fit_with_best_engine(const Posterior& posterior, const Settings& settings,
-                         const Options& options, RunInfo info) {
-  if (options.engine != "autograd") {
-    std::string reason;
-    try {
-      // An attempt that fails counts as compiling.
-      const Stopwatch stopwatch(info.seconds.compile);
-      return fit_with(make_compiled_engine, posterior, settings, options, info);
-    } catch (const CompileError& error) {
-      reason = error.what();
-    } catch (const EngineFault& fault) {
-      reason = fault.what();
-    }
-    if (options.engine == "compiled") {
-      throw std::runtime_error(
-          "option engine: this model cannot run on the compiled engine; use engine=auto or "
-          "engine=autograd. The reason: " +
-          reason);
-    }
-    info.notices.push_back("The slower autograd engine was used, not the compiled one: " + reason);
-  }
-  return fit_with(make_autograd_engine, posterior, settings, options, std::move(info));
+double least_stored_bytes(const Posterior& posterior, const Settings& settings) {
+  double entries = 0;
+  for (const Variable& variable : posterior.variables()) entries += variable.size();
+  return sizeof(double) * entries * settings.chains *
+         settings.draws.value_or(std::min(kFewestDraws, settings.max_draws));
 }
 
 }  // namespace
@@ -73,8 +52,14 @@ Fit mcmc(const Model& model, const Data& data, const Options& options) try {
     const Stopwatch stopwatch(info.seconds.compile);
     return resolve(options, measure(posterior, data));
   }();
+  store::check_output(options, least_stored_bytes(posterior, settings));
+  const Origin origin = origin_of(posterior, options);
   const c10::DeviceGuard device(settings.device);
-  return fit_with_best_engine(posterior, settings, options, std::move(info));
+  Fit fit = with_best_engine(options.engine, info, [&](EngineFactory make_engine) {
+    return fit_with(make_engine, posterior, settings, origin, info);
+  });
+  store::save_to_output(fit);
+  return fit;
 } catch (const c10::OutOfMemoryError& error) {
   throw std::runtime_error(c10::str("The fit ran out of memory; use fewer chains or draws. ",
                                     error.what_without_backtrace()));

@@ -100,6 +100,12 @@ Metric Metric::from_covariance(const at::Tensor& covariance, int64_t dim, at::De
   return {scales.to(device), vectors.t().to(device), to_vector(values)};
 }
 
+at::Tensor Metric::marginal_variances() const {
+  if (rank() == 0) return scales.square();
+  const at::Tensor excess = to_tensor(variances, scales.device()).sub(1);
+  return scales.square().mul(excess.matmul(directions.square()).add(1));
+}
+
 std::string Metric::name() const {
   return rank() == 0 ? "diagonal" : rank() == scales.size(-1) ? "dense" : "low_rank";
 }

@@ -24,6 +24,8 @@ struct Metric {
   int64_t rank() const { return std::ssize(variances); }
   /// "diagonal", "low_rank" or "dense".
   std::string name() const;
+  /// The diagonal, in the shape of `scales`.
+  at::Tensor marginal_variances() const;
 };
 
 /// A first guess at each chain's scales, from its gradient alone.

@@ -9,6 +9,7 @@
 #include <functional>
 
 #include "csrc/mcmc/device.h"
+#include "csrc/mcmc/host_vectors.h"
 #include "csrc/mcmc/warmup.h"
 
 namespace bayesgpu::sampling {
@@ -56,14 +57,15 @@ SampleStats to_stats(const at::Tensor& statistics, int64_t max_depth) {
 }  // namespace
 
 Run::Run(Posterior posterior, std::unique_ptr<Engine> engine, Settings settings,
-         const InitialValues& init, Progress& progress, RunInfo info)
+         const InitialValues& init, Progress& progress, RunInfo info, Origin origin)
     : posterior_(std::move(posterior)),
       engine_(std::move(engine)),
       settings_(std::move(settings)),
       progress_(progress),
       state_{.variables = posterior_.variables(),
              .derive = std::bind_front(&Posterior::derive, posterior_),
-             .info = std::move(info)} {
+             .info = std::move(info),
+             .origin = std::move(origin)} {
   RunInfo& report = state_.info;
   report.engine = engine_->name();
   report.device = settings_.device.str();
@@ -143,6 +145,7 @@ Fit Run::fit() {
     check_engine(kCheckedPositions);
   }
   state_.info.gradients = chains_->gradients();
+  state_.info.inverse_metric_diagonal = to_vector(chains_->metric().marginal_variances());
   seconds.total = seconds.compile + seconds.warmup + seconds.sampling;
   return Fit(state_, assessment);
 }

@@ -40,9 +40,9 @@ class Stopwatch {
 /// EngineFault.
 class Run {
  public:
-  /// Finds starts and warms up. `info` holds what is known so far.
+  /// Finds starts and warms up. `info` holds what is known so far, and the fit keeps `origin`.
   Run(Posterior posterior, std::unique_ptr<Engine> engine, Settings settings,
-      const InitialValues& init, Progress& progress, RunInfo info);
+      const InitialValues& init, Progress& progress, RunInfo info, Origin origin);
   Run(const Run&) = delete;
   Run& operator=(const Run&) = delete;
 

@@ -45,14 +45,6 @@ void require_among(const char* name, const std::string& value,
                                        "\". The choices are: ", c10::Join(", ", choices), "."));
 }
 
-/// A GPU wants many chains, but each pays for its own warm-up, so fewer as the model grows.
-int64_t default_chains(at::Device device, const ModelSize& model) {
-  if (device.is_cpu()) return 16;
-  constexpr int64_t kEntriesToFillGpu = 1 << 20;
-  const uint64_t filling = kEntriesToFillGpu / (16 * model.dim + model.data_entries);
-  return std::clamp<int64_t>(std::bit_floor(filling), 256, 1024);
-}
-
 /// Plain R-hat needs long chains however many there are; nested R-hat does not.
 int64_t superchain_count(int64_t chains) {
   return chains < 128 ? 0 : std::max<int64_t>(32, std::sqrt(chains));
@@ -126,6 +118,13 @@ void validate(const Options& options) {
       (!options.inverse_metric->defined() || options.inverse_metric->is_complex())) {
     throw std::invalid_argument("option inverse_metric: give a tensor of real numbers.");
   }
+}
+
+int64_t default_chains(at::Device device, const ModelSize& model) {
+  if (device.is_cpu()) return 16;
+  constexpr int64_t kEntriesToFillGpu = 1 << 20;
+  const uint64_t filling = kEntriesToFillGpu / (16 * model.dim + model.data_entries);
+  return std::clamp<int64_t>(std::bit_floor(filling), 256, 1024);
 }
 
 Settings resolve(const Options& options, const ModelSize& model) {

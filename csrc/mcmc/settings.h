@@ -47,6 +47,9 @@ struct ModelSize {
   int64_t data_entries;
 };
 
+/// A GPU wants many chains, but each pays for its own warm-up, so fewer as the model grows.
+int64_t default_chains(at::Device device, const ModelSize& model);
+
 /// Throws std::invalid_argument if the options do not suit the model or need more memory than the
 /// device has, and std::runtime_error if the device cannot be used.
 Settings resolve(const Options& options, const ModelSize& model);

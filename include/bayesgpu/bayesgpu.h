@@ -5,7 +5,9 @@
 #include <bayesgpu/data.h>
 #include <bayesgpu/diagnostics.h>
 #include <bayesgpu/distributions.h>
+#include <bayesgpu/export.h>
 #include <bayesgpu/fit.h>
+#include <bayesgpu/inspect.h>
 #include <bayesgpu/load_model.h>
 #include <bayesgpu/loops.h>
 #include <bayesgpu/mcmc.h>
@@ -14,7 +16,9 @@
 #include <bayesgpu/options.h>
 #include <bayesgpu/read_data.h>
 #include <bayesgpu/run_info.h>
+#include <bayesgpu/store.h>
 #include <bayesgpu/summary.h>
+#include <bayesgpu/system.h>
 #include <bayesgpu/tensor_functions.h>
 #include <bayesgpu/variable.h>
 // IWYU pragma: end_exports

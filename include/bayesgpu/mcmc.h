@@ -10,7 +10,8 @@ namespace bayesgpu {
 ///
 /// A run that does not converge still returns; its summary says so, and what to try.
 /// Throws std::invalid_argument for a mistake in the model, data or options, and
-/// std::runtime_error if the machine cannot do what they ask.
+/// std::runtime_error if the machine cannot do what they ask. If the fit cannot be saved to
+/// `options.output` after all, that error is a SaveError, which holds the fit.
 Fit mcmc(const Model& model, const Data& data, const Options& options = {});
 
 Fit mcmc(const Density& density, const Options& options = {});

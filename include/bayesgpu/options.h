@@ -2,6 +2,7 @@
 #include <ATen/core/Tensor.h>
 
 #include <cstdint>
+#include <filesystem>
 #include <map>
 #include <optional>
 #include <string>
@@ -37,6 +38,10 @@ struct Options {
   int64_t max_depth = 10;
   /// The bulk and tail ESS that every parameter needs. Default: 1,000, or 400 with `draws`.
   std::optional<double> target_ess;
+  /// Where to save the fit. That it can be written is checked before sampling.
+  std::filesystem::path output;
+  /// Whether `output` may replace an earlier fit.
+  bool force = false;
 
   /// The most draws a chain may keep when `draws` is unset. Default: 10,000, or what
   /// `target_ess` calls for if that is more, within the memory available.

@@ -4,6 +4,7 @@
 
 #include <filesystem>
 #include <initializer_list>
+#include <string_view>
 #include <vector>
 
 namespace bayesgpu {
@@ -23,5 +24,8 @@ inline Data read_data(std::initializer_list<std::filesystem::path> paths,
                       const ReadOptions& options = {}) {
   return read_data(std::vector(paths), options);
 }
+
+/// Reads the text of a JSON data file.
+Data parse_json_data(std::string_view text);
 
 }  // namespace bayesgpu

@@ -33,6 +33,8 @@ struct RunInfo {
   std::string engine;
   std::string device;
   std::string metric;
+  /// Of the inverse metric that warm-up left: variances on the unconstrained scale.
+  std::vector<double> inverse_metric_diagonal;
   uint64_t seed = 0;
   int64_t warmup = 0;     ///< Iterations of each chain.
   int64_t gradients = 0;  ///< Of all chains, warm-up included.

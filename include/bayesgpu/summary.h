@@ -41,6 +41,8 @@ struct Summary {
   int64_t depth_limit_hits = 0;  ///< Draws whose trajectory the depth limit cut short.
   double e_bfmi = 0;             ///< The median over chains.
 
+  /// False for draws that no Markov chain made, such as a prior's. Those count as converged.
+  bool has_verdict = true;
   bool converged = false;
   /// Why the fit has not converged, and what to try next. Empty if it has.
   std::vector<std::string> warnings;

@@ -19,6 +19,9 @@ class KernelCache {
   /// The bytes stored under `key`, which must hold all that `build` depends on, or else `build()`.
   std::string get(const std::string& key, const std::function<std::string()>& build) const;
 
+  /// Empty if nothing can be kept there.
+  std::filesystem::path usable_folder() const { return prepare_folder() ? folder_ : ""; }
+
  private:
   bool prepare_folder() const;
   void publish(const std::filesystem::path& path, const std::string& entry) const;

@@ -15,6 +15,7 @@
 #include "csrc/compiler/codegen/preludes.h"
 #include "csrc/compiler/error.h"
 #include "csrc/compiler/toolchain/cache.h"
+#include "csrc/support/temporary_folder.h"
 
 namespace bayesgpu::compiler {
 namespace {
@@ -87,28 +88,6 @@ std::vector<std::string> kernel_flags() {
   return flags;
 }
 
-class TemporaryFolder {
- public:
-  TemporaryFolder() {
-    std::error_code error;
-    std::string name = fs::temp_directory_path(error) / "bayesgpu-XXXXXX";
-    if (error) throw system_failure("there is no temporary folder", error.value());
-    if (mkdtemp(name.data()) == nullptr) throw system_failure("cannot create " + name);
-    path_ = name;
-  }
-  ~TemporaryFolder() {
-    std::error_code ignored;
-    fs::remove_all(path_, ignored);
-  }
-  TemporaryFolder(const TemporaryFolder&) = delete;
-  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
-
-  std::string operator/(const char* name) const { return path_ / name; }
-
- private:
-  fs::path path_;
-};
-
 // No shell is involved. Returns whether the program succeeded, as far as can be told.
 bool run_program(std::vector<std::string> words, const std::string& log) {
   std::vector<char*> arguments;
@@ -135,8 +114,9 @@ bool run_program(std::vector<std::string> words, const std::string& log) {
 
 }  // namespace
 
-std::string run_host_compiler(const std::string& source, const std::vector<std::string>& flags) {
-  const TemporaryFolder folder;
+std::string run_host_compiler(const std::string& source,
+                              const std::vector<std::string>& flags) try {
+  const TemporaryFolder folder(fs::temp_directory_path(), "bayesgpu-");
   std::vector<std::string> command = {find_compiler(), folder / "kernel.cpp", "-o", folder / "out"};
   command.insert(command.end(), flags.begin(), flags.end());
   if (!(std::ofstream(folder / "kernel.cpp") << source << std::flush)) {
@@ -148,7 +128,11 @@ std::string run_host_compiler(const std::string& source, const std::vector<std::
     throw CompileError(command[0] + " failed: " + read_bytes(folder / "log").substr(0, 600));
   }
   return output;
+} catch (const std::system_error& error) {
+  throw system_failure("there is no temporary folder to compile in", error.code().value());
 }
+
+std::string host_compiler() { return find_compiler(); }
 
 HostKernel::HostKernel(const std::string& phases) {
   const std::string source = std::string(cpu_prelude()) + phases;

@@ -31,6 +31,9 @@ class HostKernel {
   void (*entry_)(const generated::Frame&, const generated::Step&, int, int) = nullptr;
 };
 
+/// The path of the compiler that HostKernel uses. Throws CompileError if there is none.
+std::string host_compiler();
+
 /// Compiles `source` with the host's compiler and returns the bytes of its output.
 std::string run_host_compiler(const std::string& source, const std::vector<std::string>& flags);
 
