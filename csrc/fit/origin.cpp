@@ -3,28 +3,15 @@
 #include <bayesgpu/load_model.h>
 
 #include "csrc/model/posterior.h"
-#include "csrc/model/replay.h"
-#include "csrc/scope/model_scope.h"
+#include "csrc/model/trace.h"
 
 namespace bayesgpu {
 namespace {
 
-Data observed_values(const Posterior& posterior) {
-  const at::Tensor values = posterior.constrain(posterior.log_density().example.unsqueeze(0))[0];
-  std::map<std::string, at::Tensor> found;
-  {
-    ModelScope scope;
-    replay(
-        posterior.traced(),
-        {.sample = [&](const Site& site, const Distribution&) { return site.entries_in(values); },
-         .observe =
-             [&](const Site& site, const Distribution&, const at::Tensor& value) {
-               if (!site.value_varies) found[site.name] = scope.result(value).clone();
-             }});
-  }
-  Data observed;
-  for (const auto& [name, value] : found) observed.set(name, value);
-  return observed;
+Data as_data(const std::vector<NamedTensor>& tensors) {
+  Data data;
+  for (const auto& [name, value] : tensors) data.set(name, value);
+  return data;
 }
 
 }  // namespace
@@ -33,7 +20,8 @@ Origin origin_of(const Posterior& posterior, const Options& options) {
   const Trace& trace = posterior.traced();
   Origin origin{.model = trace.model,
                 .data = trace.data,
-                .observed = observed_values(posterior),
+                .observed = as_data(posterior.observations()),
+                .constants = as_data(posterior.constants()),
                 .options = options};
   if (const ModelFile* file = file_of(trace.model)) {
     origin.model_file = std::make_shared<const ModelFile>(*file);

@@ -30,9 +30,16 @@ at::Tensor position_of(const Posterior& posterior,
 void add_sites(const Posterior& posterior, const at::Tensor& position, Evaluation& result) try {
   const ModelScope scope;
   for_each_term(posterior.traced(), position, [&](const SiteTerms& part) {
-    const bool has_jacobian = part.site.kind == Site::Kind::kSample;
-    const at::Tensor terms = has_jacobian ? part.distribution->log_prob(part.value) : part.terms;
-    result.sites.emplace_back(part.site.name, terms.sum().item<double>());
+    at::Tensor terms = part.terms;
+    if (part.site.has_parameter()) {
+      // Its terms include a Jacobian, or are one.
+      if (part.distribution == nullptr) return;
+      terms = part.distribution->log_prob(part.value);
+    }
+    if (result.sites.empty() || result.sites.back().first != part.site.name) {
+      result.sites.emplace_back(part.site.name, 0);
+    }
+    result.sites.back().second += terms.sum().item<double>();
   });
 } catch (const std::exception& error) {
   if (!is_rejection(error)) throw;
@@ -78,8 +85,8 @@ Evaluation logp(const Model& model, const Data& data, const std::map<std::string
   Evaluation result{.log_density = total.value.item<double>(), .notices = info.notices};
   add_sites(posterior, position, result);
   for (const Site& site : posterior.traced().sites) {
-    if (site.kind != Site::Kind::kSample) continue;
-    result.gradient.emplace_back(site.name, site.entries_in(total.gradient));
+    if (!site.has_parameter()) continue;
+    result.gradient.emplace_back(site.name, site.position.in(total.gradient));
   }
   return result;
 }
