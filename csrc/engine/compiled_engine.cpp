@@ -71,7 +71,7 @@ class CompiledEngine : public Engine {
   CompiledEngine(const LogDensity& density, const EngineSettings& settings,
                  std::unique_ptr<Target> target)
       : density_(density), width_(settings.width), target_(std::move(target)) {
-    auto [program, calls] = compiler::record(density);
+    auto [program, calls] = compiler::record(density, target_->widest_row());
     const compiler::Plan plan = compiler::make_plan(program, target_->plan_options());
     const compiler::Schedule schedule = compiler::make_schedule(plan, target_->split_policy());
     const compiler::Source source = compiler::emit(plan, schedule);
@@ -186,8 +186,10 @@ class CompiledEngine : public Engine {
       return elements.transpose(1, 2).view(shape);
     };
     std::vector<at::Tensor> inputs;
+    inputs.reserve(stage.inputs.size());
     for (const Slot& slot : stage.inputs) inputs.push_back(locate(slot).flatten(0, 1));
     std::vector<at::Tensor> results;
+    results.reserve(stage.results.size());
     for (const Slot& slot : stage.results) results.push_back(locate(slot));
     const std::vector<at::Tensor> values = stage.call.run(inputs);
     for (size_t i = 0; i < results.size(); ++i) {

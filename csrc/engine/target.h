@@ -29,6 +29,8 @@ class Target {
 
   /// Chains in one tile.
   virtual int64_t lanes() const = 0;
+  /// Beyond this many terms a row, a library multiplies large matrices faster than fused code.
+  virtual int64_t widest_row() const = 0;
   virtual compiler::PlanOptions plan_options() const = 0;
   virtual compiler::SplitPolicy split_policy() const = 0;
 
@@ -43,9 +45,12 @@ class Target {
 /// What the CUDA target shares with its stand-in on the host, which tests use.
 class GridTarget : public Target {
  public:
+  static constexpr int64_t kWidestRow = 64;
+
   explicit GridTarget(int64_t chains) : chains_(chains) {}
 
   int64_t lanes() const override { return chains_; }
+  int64_t widest_row() const override { return kWidestRow; }
   compiler::PlanOptions plan_options() const override { return {.invert_scatters = true}; }
   compiler::SplitPolicy split_policy() const override {
     return compiler::SplitPolicy::for_cuda(chains_);

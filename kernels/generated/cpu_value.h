@@ -5,6 +5,7 @@
 
 #define BG_FUNCTION static inline
 #define BG_PHASE static __attribute__((noinline))
+#define BG_UNROLL _Pragma("GCC unroll 8")
 
 #if defined(__AVX512F__)
 #define BG_WIDTH 8
@@ -24,6 +25,9 @@ using Real = double __attribute__((vector_size(8 * BG_WIDTH)));
 
 /// Several totals let an addition start before the one before it has ended.
 constexpr int kFoldTotals = 4;
+/// Rows that go through each costly function together, and rows whose totals share the registers.
+constexpr Int kBatch = 16;
+constexpr Int kTileRows = 8;
 /// Frame::lanes, as a constant.
 constexpr int kLanes = 8;
 

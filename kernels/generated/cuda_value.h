@@ -6,14 +6,17 @@
 
 #define BG_FUNCTION static inline
 #define BG_PHASE static inline
+#define BG_UNROLL
 
 namespace bayesgpu::generated {
 
 using Int = int;
 using Real = double;
 
-/// Other warps hide the latency of an addition.
+/// Other warps hide the latency of each operation.
 constexpr int kFoldTotals = 1;
+constexpr Int kBatch = 1;
+constexpr Int kTileRows = 1;
 
 BG_FUNCTION Real real(double value) { return value; }
 

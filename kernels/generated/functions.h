@@ -42,6 +42,47 @@ BG_FUNCTION Real fold(Int begin, Int end, Term term) {
   return a;
 }
 
+BG_FUNCTION Int smaller(Int a, Int b) { return a < b ? a : b; }
+
+// These two are the halves of a matrix product, whose `term` takes a row and a column. Several rows
+// at a time share the loads of a column.
+
+template <Reduction kOp, class Term>
+BG_FUNCTION void fold_each_row(Real* results, Int rows, Int columns, Term term) {
+  Int row = 0;
+  for (; row + kTileRows <= rows; row += kTileRows) {
+    Real totals[kTileRows];
+    BG_UNROLL for (Real& total : totals) total = identity(kOp);
+    for (Int column = 0; column < columns; ++column) {
+      BG_UNROLL for (Int i = 0; i < kTileRows; ++i) {
+        totals[i] = reduce(kOp, totals[i], term(row + i, column));
+      }
+    }
+    BG_UNROLL for (Int i = 0; i < kTileRows; ++i) results[row + i] = totals[i];
+  }
+  for (; row < rows; ++row) {
+    results[row] = identity(kOp);
+    for (Int column = 0; column < columns; ++column) {
+      results[row] = reduce(kOp, results[row], term(row, column));
+    }
+  }
+}
+
+template <class Term, class Add>
+BG_FUNCTION void sum_over_rows(Int rows, Int columns, Term term, Add add) {
+  Int row = 0;
+  for (; row + kTileRows <= rows; row += kTileRows) {
+    for (Int column = 0; column < columns; ++column) {
+      Real total = term(row, column);
+      BG_UNROLL for (Int i = 1; i < kTileRows; ++i) total += term(row + i, column);
+      add(column, total);
+    }
+  }
+  for (; row < rows; ++row) {
+    for (Int column = 0; column < columns; ++column) add(column, term(row, column));
+  }
+}
+
 /// Lifts an argument to 10 or more, where the asymptotic series are exact to double precision:
 /// Gamma(x) = Gamma(argument) / product.
 struct Lifted {

@@ -19,7 +19,7 @@ class Cache : public testing::Test {
 
   /// Whether the payload had to be built.
   static bool misses(const KernelCache& cache, const std::string& key) {
-    const std::string payload = key + std::string(1000, '\0');
+    std::string payload = key + std::string(1000, '\0');
     bool built = false;
     EXPECT_EQ(cache.get(key,
                         [&] {

@@ -29,7 +29,7 @@ inline void expect_matches_autograd(Engine& engine, const LogDensity& density,
   const ValueAndGradient actual = evaluate(engine, positions, device);
   for (const int64_t chain : {0, 5, 10, 15}) {
     const ValueAndGradient expected = differentiate(density, positions.select(1, chain).clone());
-    const double value = expected.value.item<double>();
+    const auto value = expected.value.item<double>();
     EXPECT_NEAR(actual.value[chain].item<double>(), value, 1e-10 * (1 + std::abs(value)));
     const at::Tensor error = actual.gradient.select(1, chain).sub(expected.gradient).abs();
     EXPECT_LT(error.div(expected.gradient.abs().add(1)).max().item<double>(), 1e-10);
@@ -44,7 +44,7 @@ struct Lowered {
 };
 
 inline Lowered lower(const LogDensity& density, const Target& target) {
-  compiler::Recording recording = compiler::record(density);
+  compiler::Recording recording = compiler::record(density, target.widest_row());
   Lowered lowered{compiler::make_plan(recording.program, target.plan_options())};
   lowered.schedule = compiler::make_schedule(lowered.plan, target.split_policy());
   lowered.text = compiler::emit(lowered.plan, lowered.schedule).text;

@@ -56,7 +56,7 @@ TEST_P(CompiledEngine, GammaFunctionsHoldFromTinyToHugeArguments) {
   for (const double x :
        {1e-300, 1e-8, 0.3, 1.0, 2.0, 9.99, 10.0, 171.5, 1e15, 1e300, -0.5, -33.3}) {
     const ValueAndGradient result = with_one_outlier(*engine, 5, x);
-    const double slope = noise({}, 0).fill_(x).digamma().item<double>();
+    const auto slope = noise({}, 0).fill_(x).digamma().item<double>();
     EXPECT_NEAR(result.value[3].item<double>(), std::lgamma(x),
                 2e-14 * (1 + std::abs(std::lgamma(x))))
         << x;
@@ -185,6 +185,12 @@ TEST(Lowering, LeavesToAtenOnlyWhatItShould) {
     EXPECT_THAT(lowered.library_calls, testing::UnorderedElementsAreArray(program.library_calls))
         << program.name;
   }
+}
+
+TEST(Lowering, FusesAWideProductOnTheCpuButLeavesItToALibraryOnAGpu) {
+  const LogDensity density = multilevel_regression(1'000, 100, 20, 1);
+  EXPECT_THAT(lower(density, *make_cpu_target()).library_calls, testing::IsEmpty());
+  EXPECT_EQ(compiler::record(density, GridTarget::kWidestRow).calls.size(), 2);
 }
 
 TEST(Lowering, OtherDataOfAnotherLengthGiveTheSameSource) {

@@ -10,6 +10,7 @@
 #include "csrc/compiler/toolchain/cache.h"
 #include "csrc/compiler/toolchain/cuda/nvrtc.h"
 #include "csrc/compiler/toolchain/host.h"
+#include "csrc/support/parallel.h"
 #include "tests/compiler/compare.h"
 
 namespace bayesgpu::test {
@@ -152,11 +153,14 @@ TEST(CudaSchedule, SpreadsLargeDataOverTheCardAndRunsASmallModelInOneLaunch) {
 
 TEST(Nvrtc, CompilesEveryProgramToACubin) {
 #ifdef BAYESGPU_HAS_CUDA
-  for (const TestProgram& program : all_programs()) {
-    const std::string cubin = compiler::compile_cubin(lower(program.density, HostGrid()).text, 90);
-    EXPECT_THAT(cubin, testing::StartsWith("\177ELF")) << program.name;
-    EXPECT_NE(cubin.find("bayesgpu_step"), std::string::npos) << program.name;
-  }
+  std::vector<std::string> texts;
+  for (const TestProgram& program : all_programs())
+    texts.push_back(lower(program.density, HostGrid()).text);
+  parallel_for(std::ssize(texts), [&](int64_t i) {
+    const std::string cubin = compiler::compile_cubin(texts[i], 90);
+    EXPECT_THAT(cubin, testing::StartsWith("\177ELF")) << i;
+    EXPECT_NE(cubin.find("bayesgpu_step"), std::string::npos) << i;
+  });
 #else
   GTEST_SKIP() << "built without CUDA";
 #endif

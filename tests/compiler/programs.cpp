@@ -184,6 +184,11 @@ Tensor routines(Q q) {
 
 Tensor large_cholesky(Q q) { return mix(at::linalg_cholesky(q.outer(q) / 70 + at::eye(70))); }
 
+Tensor network(Q q, Q inputs) {
+  const Tensor hidden = inputs.mm(q.slice(0, 0, 160).view({10, 16})).tanh();
+  return mix(hidden.mv(q.slice(0, 160)).exp()) + mix(hidden.logsumexp(1));
+}
+
 std::vector<TestProgram> make_examples() {
   const Tensor wide = noise({700, 100}, 3) / 10;
   const Tensor rows = indices(30, 6, 1);
@@ -207,7 +212,8 @@ std::vector<TestProgram> make_examples() {
       {"large_regression", multilevel_regression(9'000, 11, 200, 2)},
       {"many_rows",
        density_of(2, [=](Q q) { return (q[0] * tall + q[1]).logsumexp(0) + (q[1] * tall).max(); })},
-      {"large_product", density_of(100, [=](Q q) { return mix(wide.mv(q).sigmoid()); }), {"mv"}},
+      {"large_product", density_of(100, [=](Q q) { return mix(wide.mv(q).sigmoid()); })},
+      {"network", density_of(176, [=](Q q) { return network(q, wide.slice(1, 0, 10)); })},
       {"cholesky", density_of(7, gaussian_process)},
       {"routines", density_of(162, routines)},
       {"large_cholesky",

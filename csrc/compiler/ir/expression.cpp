@@ -17,7 +17,8 @@ constexpr size_t kMaxExpressions = 4'000'000;
 void Index::add(const Index& other, int64_t times) {
   offset += other.offset * times;
   for (const auto& [term, factor] : other.terms) {
-    if ((terms[term] += factor * times) == 0) terms.erase(term);
+    terms[term] += factor * times;
+    if (terms[term] == 0) terms.erase(term);
   }
 }
 
@@ -116,7 +117,9 @@ std::optional<ExprId> Expressions::simplify(Op op, const std::vector<ExprId>& ar
         // Signs move outwards, where a sum absorbs them and equal products meet.
         if (is(factor, Op::kNeg)) return apply(Op::kNeg, {apply(op, {inner(factor), other})});
       }
-      break;
+      return gather_coefficients(a, b);
+    case Op::kExp:
+      return reuse_exponential(a);
     case Op::kDiv:
       if (is(b, 1.0)) return a;
       if (exprs_[b]->depth() < exprs_[a]->depth()) {
@@ -139,6 +142,43 @@ std::optional<ExprId> Expressions::simplify(Op op, const std::vector<ExprId>& ar
       break;
     default:
       break;
+  }
+  return std::nullopt;
+}
+
+// Factors that a loop does not change move outwards, where they are multiplied once, outside it.
+std::optional<ExprId> Expressions::gather_coefficients(ExprId a, ExprId b) {
+  for (const auto& [product, other] : {std::pair(a, b), std::pair(b, a)}) {
+    if (!is(product, Op::kMul)) continue;
+    ExprId coefficient = exprs_[product]->args[0];
+    ExprId rest = exprs_[product]->args[1];
+    if (exprs_[coefficient]->depth() > exprs_[rest]->depth()) std::swap(coefficient, rest);
+    const int depth = exprs_[rest]->depth();
+    if (exprs_[coefficient]->depth() == depth || exprs_[other]->depth() > depth) continue;
+    if (exprs_[other]->depth() == depth) {
+      return apply(Op::kMul, {coefficient, apply(Op::kMul, {rest, other})});
+    }
+    return apply(Op::kMul, {apply(Op::kMul, {coefficient, other}), rest});
+  }
+  return std::nullopt;
+}
+
+// The backward pass of logsumexp takes exp(x - (shift + log(total))), where the forward pass has
+// taken exp(x - shift).
+std::optional<ExprId> Expressions::reuse_exponential(ExprId exponent) {
+  if (!is(exponent, Op::kSub) || !is(exprs_[exponent]->args[1], Op::kAdd)) return std::nullopt;
+  const ExprId x = exprs_[exponent]->args[0];
+  const std::vector<ExprId>& terms = exprs_[exprs_[exponent]->args[1]]->args;
+  for (const auto& [shift, log] : {std::pair(terms[0], terms[1]), std::pair(terms[1], terms[0])}) {
+    if (!is(log, Op::kLog)) continue;
+    const ExprId shifted = apply(Op::kSub, {x, shift});
+    const auto known = ids_.find({.kind = Kind::kApply,
+                                  .segment = segment_,
+                                  .op = Op::kExp,
+                                  .args = {shifted},
+                                  .loops = exprs_[shifted]->loops});
+    if (known == ids_.end()) continue;
+    return apply(Op::kMul, {known->second, apply(Op::kDiv, {literal(1), exprs_[log]->args[0]})});
   }
   return std::nullopt;
 }

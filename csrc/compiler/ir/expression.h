@@ -91,6 +91,8 @@ class Expressions {
  private:
   ExprId intern(Expr expr);
   std::optional<ExprId> simplify(Op op, const std::vector<ExprId>& args);
+  std::optional<ExprId> gather_coefficients(ExprId a, ExprId b);
+  std::optional<ExprId> reuse_exponential(ExprId exponent);
   std::optional<ExprId> simplify_power(ExprId base, ExprId exponent);
   bool is(ExprId id, double value) const;
   bool is(ExprId id, Op op) const;

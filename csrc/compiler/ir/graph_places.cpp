@@ -73,6 +73,7 @@ std::optional<NodeId> Graph::read_from_origins(NodeId source, const IndexMap& ma
   }
   if (transfers.size() > kMaxMergedPieces) return std::nullopt;
   std::vector<Piece> pieces;
+  pieces.reserve(transfers.size());
   for (const auto& [id, transfer] : transfers) pieces.push_back(piece_of(transfer));
   return place(uniform(0, map.shape), std::move(pieces));
 }

@@ -17,15 +17,6 @@ namespace {
 
 using Tensors = std::vector<at::Tensor>;
 
-const Rules& rules() {
-  static const Rules all = [] {
-    Rules merged = elementwise_rules();
-    merged.merge(reduction_rules());
-    return merged;
-  }();
-  return all;
-}
-
 // These take only a shape and a type from their argument, or only assert.
 bool ignores_values(std::string_view name) {
   static const std::set<std::string_view> names = {
@@ -83,8 +74,9 @@ class CallOperands : public Operands {
 
 class Recorder : public CallObserver {
  public:
-  explicit Recorder(const at::Tensor& position)
+  Recorder(const at::Tensor& position, int64_t widest_row)
       : recording_{{Graph(position.numel())}}, graph_(recording_.program.graph), memory_(graph_) {
+    rules_.merge(reduction_rules(widest_row));
     memory_.write(position, Graph::position());
   }
 
@@ -238,7 +230,7 @@ class Recorder : public CallObserver {
       return false;
     }
     std::optional<NodeId> node;
-    if (const auto rule = rules().find(call.name()); rule != rules().end()) {
+    if (const auto rule = rules_.find(call.name()); rule != rules_.end()) {
       const std::optional<Term> term = rule->second(CallOperands(call, memory_, graph_));
       if (term) node = as_type(Term(graph_, term->node(graph_)), inputs, result).node(graph_);
     } else if (!call.schema().arguments().back().is_out()) {
@@ -289,6 +281,7 @@ class Recorder : public CallObserver {
   Recording recording_;
   Graph& graph_;
   Memory memory_;
+  Rules rules_ = elementwise_rules();
   /// 1 while every validity check has passed.
   Term valid_{graph_, graph_.uniform(1)};
   /// 1 while every other host read has given its recorded answer.
@@ -299,9 +292,9 @@ class Recorder : public CallObserver {
 
 }  // namespace
 
-Recording record(const LogDensity& density) {
+Recording record(const LogDensity& density, int64_t widest_row) {
   const at::Tensor position = density.example.detach().clone();
-  Recorder recorder(position);
+  Recorder recorder(position, widest_row);
   const ValueAndGradient result = differentiate(density, position, &recorder);
   return std::move(recorder).finish(result);
 }

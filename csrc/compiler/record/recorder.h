@@ -14,6 +14,7 @@ struct Recording {
 };
 
 /// Runs autograd once, at the density's example, and lowers what it did.
-Recording record(const LogDensity& density);
+/// A large matrix product is fused if it has at most `widest_row` terms for each of its rows.
+Recording record(const LogDensity& density, int64_t widest_row);
 
 }  // namespace bayesgpu::compiler

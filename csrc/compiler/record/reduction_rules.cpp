@@ -67,26 +67,26 @@ std::optional<Term> norm(In x) {
 
 // A product with one long side streams through a fused loop, beside the work on its result. With
 // more, a library's tiling wins.
-bool is_large_product(std::array<int64_t, 3> sides) {
+bool is_large_product(std::array<int64_t, 3> sides, int64_t widest_row) {
   std::ranges::sort(sides);
-  return sides[0] * sides[1] * sides[2] >= (1 << 16) && sides[0] * sides[1] > 64;
+  return sides[0] * sides[1] * sides[2] >= (1 << 16) && sides[0] * sides[1] > widest_row;
 }
 
 // `left` is `[batch?, rows?, depth]` and `right` is `[batch?, depth, columns?]`.
-std::optional<Term> product(Term left, Term right) {
+std::optional<Term> product(Term left, Term right, int64_t widest_row) {
   const int64_t batch = left.shape().size() == 3 ? left.shape()[0] : 1;
   const int64_t depth = left.shape().back();
   const int64_t rows = left.shape().size() == 1 ? 1 : left.shape()[left.shape().size() - 2];
   const int64_t columns = right.shape().size() == 1 ? 1 : right.shape().back();
-  if (is_large_product({rows, depth, columns})) return std::nullopt;
+  if (is_large_product({rows, depth, columns}, widest_row)) return std::nullopt;
   return (left.reshape({batch, rows, depth, 1}) * right.reshape({batch, 1, depth, columns}))
       .reduce(Op::kAdd, {batch, rows, 1, columns});
 }
 
-std::optional<Term> add_product(In x) {
+std::optional<Term> add_product(In x, int64_t widest_row) {
   const Term left = x[1];
   const Term right = x[2];
-  const auto result = product(left, right);
+  const auto result = product(left, right, widest_row);
   if (!result) return std::nullopt;
   Shape shape = {left.shape().front()};
   if (right.shape().size() == 2) shape.push_back(right.shape().back());
@@ -97,8 +97,9 @@ std::optional<Term> add_product(In x) {
 
 }  // namespace
 
-Rules reduction_rules() {
-  const Rule multiply = [](In x) { return product(x[0], x[1]); };
+Rules reduction_rules(int64_t widest_row) {
+  const Rule multiply = [=](In x) { return product(x[0], x[1], widest_row); };
+  const Rule multiply_and_add = [=](In x) { return add_product(x, widest_row); };
   return {
       {"sum", [](In x) { return sum(x, x[0]); }},
       {"mean", [](In x) { return mean(x, x[0]); }},
@@ -125,8 +126,8 @@ Rules reduction_rules() {
       {"mv", multiply},
       {"mm", multiply},
       {"bmm", multiply},
-      {"addmv", add_product},
-      {"addmm", add_product},
+      {"addmv", multiply_and_add},
+      {"addmm", multiply_and_add},
   };
 }
 

@@ -31,7 +31,7 @@ using Rule = std::function<std::optional<Term>(const Operands&)>;
 using Rules = std::unordered_map<std::string_view, Rule>;
 
 Rules elementwise_rules();
-Rules reduction_rules();
+Rules reduction_rules(int64_t widest_row);
 
 /// The same for calls with several results.
 using ListRule = std::function<std::vector<Term>(const Operands&)>;

@@ -1,0 +1,75 @@
+#pragma once
+#include <map>
+#include <string>
+#include <vector>
+
+#include "csrc/compiler/codegen/loop_nest.h"
+#include "csrc/compiler/codegen/schedule.h"
+
+namespace bayesgpu::compiler {
+
+std::string reduction_text(Op op);
+
+/// Writes the values of one phase. Each goes into the outermost loop that it can, once.
+///
+/// A costly value gets a short loop of its own, over a batch of rows or a small inner axis. The
+/// processor then overlaps its steps, where it would wait on one row's long chain of operations.
+class ValueEmitter {
+ public:
+  using Roots = std::vector<ExprId>;
+
+  ValueEmitter(const Plan& plan, const Schedule& schedule, const Phase& phase,
+               std::vector<int32_t>& arguments);
+
+  LoopNest& nest() { return nest_; }
+  /// A name for a number that the text must not hold.
+  std::string argument(int64_t value);
+  std::string inner_extent(int64_t extent);
+  std::string value(ExprId id);
+  /// `start` stands for the offset, which the caller may have moved into an argument.
+  std::string index_text(std::string start, const Index& index);
+  std::string address(const Index& index, int64_t base = 0);
+  /// The leading arguments of `load` and `store`.
+  std::string location(BufferId buffer, const Index& index);
+  std::string carried_location(ExprId id, BufferId buffer);
+
+  /// Opens an inner loop in which `roots` will be asked for, and returns its header.
+  std::string open_inner(int64_t extent, const Roots& roots);
+  void close_inner(const std::string& header);
+
+  /// Whether the rows gain from running in batches, and lose no shared work by it.
+  bool suits_batches(const Roots& roots) const;
+  /// The loops over a batch, `count` rows from `first`, that compute the costly values.
+  std::string batch_stages(const Roots& roots);
+  void open_batch();
+  std::string close_batch();
+  /// Whether a value of the first inner loop is small enough to be copied for several rows.
+  bool tiles(ExprId term) const;
+  /// What such a value needs of its row.
+  Roots row_operands(ExprId term) const;
+  /// The value as a function of the row in the batch and the inner counter.
+  std::string tile_function(ExprId term);
+
+ private:
+  std::string formula(ExprId id);
+  std::string infix(const Expr& expr);
+  std::string condition(ExprId id);
+  std::string operation(ExprId id);
+  std::string fold(const Expr& expr);
+  void stage_inner(int64_t extent, const Roots& roots);
+
+  bool is_computed(ExprId id) const;
+  bool is_costly(ExprId id) const;
+  /// What `roots` need of loop number `depth` and deeper ones, with operands before their readers.
+  Roots needed(const Roots& roots, int depth) const;
+
+  const Expressions& exprs_;
+  const Schedule& schedule_;
+  const Phase& phase_;
+  std::vector<int32_t>& arguments_;
+  size_t first_argument_;
+  LoopNest nest_;
+  std::map<int64_t, std::string> factors_;
+};
+
+}  // namespace bayesgpu::compiler
