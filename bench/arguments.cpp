@@ -14,6 +14,7 @@ constexpr const char* kUsage = R"(usage: bayesgpu-bench COMMAND [OPTION]...
 
   fit PROBLEM...     time fits of mtcars, reedfrogs_pooled, reedfrogs_multilevel, eight_schools,
                      logistic_small or logistic_large
+    --folder DIR       also the models of bench/models, with data in DIR/MODEL/data.json
     --seeds N          run seeds 1 to N (3)
     --target-ess ESS   the ESS to sample until and to give the time to (4000)
     --variables        print each parameter's statistics too
@@ -53,6 +54,7 @@ Arguments parse_arguments(int count, char** words) {
       {"engine", [&] { options.engine = optarg; }},
       {"metric", [&] { options.metric = optarg; }},
       {"target-ess", [&] { options.target_ess = positive<double>(optarg); }},
+      {"folder", [&] { parsed.folder = optarg; }},
       {"seeds", [&] { parsed.seeds = positive<int64_t>(optarg); }},
       {"entries", [&] { parsed.entries = positive<int64_t>(optarg); }},
       {"variables", [&] { parsed.variables = true; }, no_argument},

@@ -10,6 +10,7 @@ struct Arguments {
   std::string command;
   std::vector<std::string> names;
   bayesgpu::Options options;
+  std::string folder;
   int64_t seeds = 3;
   int64_t entries = 100;
   bool whole_fit = true;

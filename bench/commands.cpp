@@ -101,7 +101,8 @@ Json time_one_fit(const Problem& problem, const Arguments& arguments, uint64_t s
 }
 
 /// The seconds from data to summary at the default ESS, in a process that has not fitted before.
-double time_whole_fit(const std::string& name, bg::Options options) {
+double time_whole_fit(const std::string& name, const Arguments& arguments) {
+  bg::Options options = arguments.options;
   options.target_ess.reset();
   options.seed = 1;
   auto* shared = static_cast<double*>(
@@ -111,7 +112,7 @@ double time_whole_fit(const std::string& name, bg::Options options) {
   const pid_t child = fork();
   if (child == 0) {
     try {
-      const Problem problem = make_problem(name);
+      const Problem problem = make_problem(name, arguments.folder);
       *shared = seconds_of([&] { bg::mcmc(problem.model, problem.data, options).summary(); });
       _exit(0);
     } catch (const std::exception& error) {
@@ -160,11 +161,11 @@ Json time_fits(const Arguments& arguments) {
     Json& whole_fit = report[name]["whole_fit_seconds"] = Json::object();
     if (!arguments.whole_fit) continue;
     caches.push_back(use_empty_cache());
-    whole_fit["empty_cache"] = time_whole_fit(name, arguments.options);
-    whole_fit["warm_cache"] = time_whole_fit(name, arguments.options);
+    whole_fit["empty_cache"] = time_whole_fit(name, arguments);
+    whole_fit["warm_cache"] = time_whole_fit(name, arguments);
   }
   for (const auto& name : arguments.names) {
-    const Problem problem = make_problem(name);
+    const Problem problem = make_problem(name, arguments.folder);
     for (int64_t seed = 1; seed <= arguments.seeds; ++seed) {
       report[name]["runs"].push_back(time_one_fit(problem, arguments, seed));
     }
@@ -173,13 +174,15 @@ Json time_fits(const Arguments& arguments) {
 }
 
 Json export_data(const Arguments& arguments) {
-  const Problem problem = make_problem(arguments.names[0]);
-  Json data = {{"N", problem.data[problem.outcome].size(0)}};
+  const Problem problem = make_problem(arguments.names[0], arguments.folder);
+  Json data;
+  const bool lacks_sizes = !problem.outcome.empty();
+  if (lacks_sizes) data["N"] = problem.data[problem.outcome].size(0);
   for (const auto& name : problem.data.names()) {
     const at::Tensor column = problem.data[name].to(at::kDouble);
     const auto* values = column.const_data_ptr<double>();
     data[name] = nested_arrays(values, column.sizes());
-    if (column.dim() == 2) data["K"] = column.size(1);
+    if (lacks_sizes && column.dim() == 2) data["K"] = column.size(1);
   }
   return {{"model", problem.model_name}, {"data", data}};
 }

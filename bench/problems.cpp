@@ -3,6 +3,9 @@
 #include <ATen/CPUGeneratorImpl.h>
 #include <ATen/ops/randn.h>
 
+#include <bayesgpu/load_model.h>
+#include <bayesgpu/read_data.h>
+
 #include <cmath>
 #include <functional>
 #include <map>
@@ -49,7 +52,7 @@ Problem logistic(int64_t rows, int64_t predictors) {
 
 }  // namespace
 
-Problem make_problem(const std::string& name) {
+Problem make_problem(const std::string& name, const std::filesystem::path& folder) {
   const std::map<std::string, std::function<Problem()>> makers = {
       {"mtcars", [&] { return example(name, "hp"); }},
       {"reedfrogs_pooled", [&] { return example(name, "surv"); }},
@@ -59,9 +62,13 @@ Problem make_problem(const std::string& name) {
       {"logistic_large", [] { return logistic(10'000, 25); }},
   };
   if (const auto found = makers.find(name); found != makers.end()) return found->second();
+  if (const auto data = folder / name / "data.json"; !folder.empty() && exists(data)) {
+    return {name, bg::load_model(std::filesystem::path(BENCH_MODEL_FOLDER) / (name + ".py")),
+            bg::read_data(data)};
+  }
   std::string message = "There is no problem \"" + name + "\". Choose from:";
   for (const auto& maker : makers) message += " " + maker.first;
-  throw std::invalid_argument(message);
+  throw std::invalid_argument(message + ", or a folder's with --folder.");
 }
 
 }  // namespace bench

@@ -2,6 +2,7 @@
 #include <bayesgpu/data.h>
 #include <bayesgpu/model.h>
 
+#include <filesystem>
 #include <string>
 
 namespace bench {
@@ -11,11 +12,12 @@ struct Problem {
   std::string model_name;
   bayesgpu::Model model;
   bayesgpu::Data data;
-  /// The observed column, whose length peers need as N.
+  /// The observed column, whose length peers need as N. Empty if the data have their sizes.
   std::string outcome;
 };
 
+/// A built-in problem, or a model of bench/models with the data in `folder/NAME/data.json`.
 /// Throws std::invalid_argument, listing the names, for an unknown one.
-Problem make_problem(const std::string& name);
+Problem make_problem(const std::string& name, const std::filesystem::path& folder);
 
 }  // namespace bench

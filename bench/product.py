@@ -37,14 +37,18 @@ class Product:
     """The bayesgpu-bench program, which owns the problems and the one ESS estimator."""
 
     def __init__(
-        self, program: Path, device: str, seconds_left: Callable[[], float | None] = lambda: None
+        self,
+        program: Path,
+        device: str,
+        seconds_left: Callable[[], float | None] = lambda: None,
+        folder: Path | None = None,
     ) -> None:
         self._program = program.resolve()
-        self._device = device
+        self._flags = [f"--device={device}", *([f"--folder={folder}"] if folder else [])]
         self._seconds_left = seconds_left
 
     def call(self, *arguments: object, stdin: bytes = b"") -> Any:
-        command = [str(self._program), f"--device={self._device}", *map(str, arguments)]
+        command = [str(self._program), *self._flags, *map(str, arguments)]
         done = subprocess.run(
             command, input=stdin, capture_output=True, timeout=self._seconds_left()
         )

@@ -22,9 +22,12 @@ def main() -> None:
         "problems",
         nargs="*",
         default=["mtcars", "reedfrogs_pooled", "reedfrogs_multilevel"],
-        help="also eight_schools, logistic_small and logistic_large",
+        help="also eight_schools, logistic_small, logistic_large, and those of --folder",
     )
     parser.add_argument("--program", type=Path, default=Path("build/bayesgpu-bench"))
+    parser.add_argument(
+        "--folder", type=Path, help="MODEL/data.json for the models of bench/models"
+    )
     parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--target-ess", type=float, default=4000)
     # Any more would be of use only to us, since CmdStan runs one chain on each.
@@ -34,7 +37,7 @@ def main() -> None:
     args = parser.parse_args()
 
     os.sched_setaffinity(0, available[: args.cores])
-    product = Product(args.program, "cpu")
+    product = Product(args.program, "cpu", folder=args.folder)
     comparisons, whole_fits, record = [], [], {}
     for name in args.problems:
         print(f"Timing {name}", file=sys.stderr)

@@ -27,6 +27,7 @@ MAKE_VARIABLES = [
     "STANCFLAGS=--O1",
 ]
 CXXFLAGS = "-march=native"
+LONG_RUN = ["num_samples=2500", "adapt", "delta=0.95"]
 
 
 def install() -> None:
@@ -74,19 +75,38 @@ def runs(product: Product, problem: Problem, seeds: int, cores: int) -> Iterator
         data.write_text(json.dumps(problem.data))
         for metric in ["diag_e", "dense_e"]:
             for seed in range(1, seeds + 1):
-                outputs = _sample(program, data, metric, seed, cores)
+                outputs = _sample(program, data, ["algorithm=hmc", f"metric={metric}"], seed, cores)
                 yield _read(product, outputs, f"CmdStan {metric}", seed, cores)
+
+
+def long_run(problem: Problem) -> dict[str, list[list[float]]]:
+    """Each parameter's chains from a run with small steps, kept to serve as a reference."""
+    program = compile_model(problem.model)
+    kept = program.with_name(f"{program.name}_{_digest(problem.data, LONG_RUN)}.json")
+    if not kept.exists():
+        with tempfile.TemporaryDirectory() as scratch:
+            data = Path(scratch) / "data.json"
+            data.write_text(json.dumps(problem.data))
+            chains = list(map(_rows, _sample(program, data, LONG_RUN, 1, os.cpu_count() or 1)))
+        draws = {
+            _key(column): [[float(row[column]) for row in chain] for chain in chains]
+            for column in chains[0][0]
+            if not column.endswith("__")
+        }
+        kept.write_text(json.dumps(draws))
+    result: dict[str, list[list[float]]] = json.loads(kept.read_text())
+    return result
 
 
 def _digest(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:12]
 
 
-def _sample(program: Path, data: Path, metric: str, seed: int, cores: int) -> list[str]:
+def _sample(program: Path, data: Path, settings: list[str], seed: int, cores: int) -> list[str]:
     def chain(number: int) -> str:
         output = data.with_name(f"chain{number}.csv")
         arguments = [
-            *["sample", "algorithm=hmc", f"metric={metric}", f"id={number}"],
+            *["sample", *settings, f"id={number}"],
             *["data", f"file={data}", "random", f"seed={seed}"],
             *["output", f"file={output}", "refresh=0"],
         ]
@@ -97,17 +117,17 @@ def _sample(program: Path, data: Path, metric: str, seed: int, cores: int) -> li
         return list(pool.map(chain, range(1, CHAINS + 1)))
 
 
+def _rows(output: str) -> list[dict[str, str]]:
+    return list(csv.DictReader(line for line in output.splitlines() if not line.startswith("#")))
+
+
 def _read(product: Product, outputs: list[str], sampler: str, seed: int, cores: int) -> Run:
     def seconds(phase: str) -> float:
         # As if the chains filled the cores perfectly, and the processes took no time to start.
         times = re.findall(rf"([\d.e+-]+) seconds \({phase}\)", "".join(outputs))
         return sum(map(float, times)) / min(cores, CHAINS)
 
-    rows = [
-        row
-        for output in outputs
-        for row in csv.DictReader(line for line in output.splitlines() if not line.startswith("#"))
-    ]
+    rows = [row for output in outputs for row in _rows(output)]
     columns = [column for column in rows[0] if not column.endswith("__")]
     draws = array("d", (float(row[column]) for row in rows for column in columns))
     return Run(

@@ -48,7 +48,3 @@ class Scoring(unittest.TestCase):
     def test_a_wrong_peer_neither_wins_nor_spoils_the_others(self) -> None:
         comparison = compare("p", [run("ours", 1)], [*PEERS, run("wrong", 0.1, mean=5)], 4000)
         self.assertEqual(comparison.ratio, 3)
-
-
-if __name__ == "__main__":
-    unittest.main()

@@ -1,0 +1,1 @@
+../../examples/models/eight_schools.py

@@ -1,0 +1,13 @@
+data {
+  int<lower=0> N;
+  vector[N] y;
+}
+parameters {
+  simplex[2] theta1, theta2;
+  positive_ordered[2] mu;
+}
+model {
+  mu ~ normal([3, 10]', 1);
+  matrix[2, N] log_emission = -0.5 * square([y' - mu[1], y' - mu[2]]);
+  target += hmm_marginal(log_emission, [theta1', theta2'], [0.5, 0.5]');
+}
