@@ -2,6 +2,7 @@
 // Everything that a program needs to write a model, fit it and read the result.
 
 // IWYU pragma: begin_exports
+#include <bayesgpu/criteria.h>
 #include <bayesgpu/data.h>
 #include <bayesgpu/diagnostics.h>
 #include <bayesgpu/distributions.h>
@@ -14,6 +15,7 @@
 #include <bayesgpu/model.h>
 #include <bayesgpu/multivariate.h>
 #include <bayesgpu/options.h>
+#include <bayesgpu/predict.h>
 #include <bayesgpu/read_data.h>
 #include <bayesgpu/run_info.h>
 #include <bayesgpu/store.h>
