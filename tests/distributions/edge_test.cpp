@@ -1,5 +1,6 @@
 #include <ATen/CPUGeneratorImpl.h>
 #include <bayesgpu/distributions.h>
+#include <bayesgpu/multivariate.h>
 #include <bayesgpu/tensor_functions.h>
 #include <gtest/gtest.h>
 
@@ -133,7 +134,25 @@ TEST(EdgeTest, BroadcastsAndWidensOutsideAModel) {
   EXPECT_THROW(Normal(at::Tensor(), 1), std::invalid_argument);
 }
 
-const bool kCovered = covers({"Flat"});
+TEST(EdgeTest, FlatPriorsAddNothingOnTheirSupport) {
+  const at::Tensor factor = at::tensor({1.0, 0.0, 0.6, 0.8}).view({2, 2});
+  const at::Tensor matrix = factor.mm(factor.t());
+  const std::vector<std::pair<Distribution, at::Tensor>> cases = {
+      {FlatSimplex(), at::tensor({0.3, 0.7})},
+      {FlatSumToZero(), at::tensor({0.3, -0.3})},
+      {FlatCovariance(), 3 * matrix},
+      {FlatCovarianceCholesky(), 3 * factor},
+      {FlatCorrelation(), matrix},
+      {FlatCorrelationCholesky(), factor}};
+  for (const auto& [distribution, value] : cases) {
+    EXPECT_EQ(distribution.log_prob(value).item<double>(), 0) << distribution.family().name;
+    EXPECT_EQ(distribution.log_prob(value - 9).item<double>(), -kInf) << distribution.family().name;
+  }
+}
+
+const bool kCovered =
+    covers({"Flat", "FlatSimplex", "FlatSumToZero", "FlatCovariance", "FlatCovarianceCholesky",
+            "FlatCorrelation", "FlatCorrelationCholesky"});
 
 }  // namespace
 }  // namespace bayesgpu::test

@@ -8,7 +8,7 @@ holds the result and then its slope in each number of the point, or null where t
 import json
 
 import mpmath as mp
-from reference import LAWS
+from scalar_laws import LAWS
 
 P, D = "parameter", "data"
 INF = float("inf")

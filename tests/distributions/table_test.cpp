@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <fstream>
 #include <future>
 #include <map>
 
@@ -136,8 +137,12 @@ TEST(ScalarTableTest, NothingIsFiniteForAnArgumentOutsideItsDomain) {
 TEST(CatalogueTest, EveryEntryIsHeldToIndependentValues) {
   std::set<std::string> names = covered();
   for (const Group& group : scalar_table()) names.insert(group.spec[0].get<std::string>());
+  std::ifstream multivariate("tests/distributions/multivariate_table.json");
+  for (const nlohmann::json& row : nlohmann::json::parse(multivariate)) {
+    names.insert(row["distribution"][0].get<std::string>());
+  }
   for (const auto& [name, constructor] : catalogue()) {
-    EXPECT_TRUE(names.contains(name)) << name << " needs rows in scalar_table.py, or covers().";
+    EXPECT_TRUE(names.contains(name)) << name << " needs rows in a table, or covers().";
   }
 }
 
