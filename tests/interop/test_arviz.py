@@ -57,7 +57,7 @@ class ArviZ(ReaderTest):
         self.assertIn("B[right, 2]", arviz.summary(tree, var_names=["B"]).index)
 
         self.call("export", "fit", "--format", "csv", "--output", "draws.csv")
-        table = pandas.read_csv(self.folder / "draws.csv", float_precision="round_trip")
+        table = pandas.read_csv(self.folder / "draws.csv", converters={"B[2,3]": float})
         assert_array_equal(table["B[2,3]"], posterior["B"][..., 1, 2].to_numpy().ravel())
 
     def test_other_groups_and_types(self) -> None:
