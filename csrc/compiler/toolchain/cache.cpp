@@ -85,7 +85,7 @@ bool KernelCache::prepare_folder() const {
 }
 
 void KernelCache::publish(const fs::path& path, const std::string& entry) const {
-  std::string draft = folder_ / (std::string(kPrefix) + "draft-XXXXXX");
+  std::string draft = (folder_ / kPrefix).string() + "draft-XXXXXX";
   const int file = mkstemp(draft.data());
   if (file < 0) return;
   const bool written = write(file, entry.data(), entry.size()) == std::ssize(entry);
