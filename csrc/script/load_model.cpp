@@ -44,7 +44,7 @@ void check_is_source(const ModelFile& file) {
       "Give Python source, or a module saved with torch.jit.script(module).save(path).";
   if (bytes.starts_with('\x80')) fail(file.name, " is a pickle, not a model. ", kinds);
   if (bytes.find('\0') != std::string::npos) fail(file.name, " is not a model file. ", kinds);
-  if (bytes.find("model") == std::string::npos) {
+  if (bytes.find("def ") == std::string::npos && bytes.find("model =") == std::string::npos) {
     fail(file.name, " is not a model file: it has no `def model(data):`. ", kinds);
   }
 }

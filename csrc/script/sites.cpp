@@ -2,6 +2,7 @@
 
 #include <ATen/ops/tensor.h>
 #include <bayesgpu/loops.h>
+#include <bayesgpu/multivariate.h>
 
 #include <algorithm>
 #include <utility>
@@ -243,6 +244,13 @@ const std::map<std::string, Member>& members() {
         {"deterministic", {{"name", "value", "shape"}, 2, Result::kTensor, deterministic}},
         {"factor", {{"name", "log_weight"}, 2, Result::kNone, factor}},
         {"dimension", {{"name", "labels"}, 2, Result::kNone, dimension}},
+        {"state_probs",
+         {{"dist", "value"},
+          2,
+          Result::kTensor,
+          [](Run&, const Values& x) {
+            return state_probs(to_distribution(x[0]), to_operand(x[1], "The value"));
+          }}},
         {"recode", {{"column", "labels"}, 2, Result::kTensor, recode}},
         {"levels",
          {{"column"},

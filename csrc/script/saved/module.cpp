@@ -83,7 +83,10 @@ bool takes_tensor(const c10::Argument& argument) {
 [[noreturn]] void refuse_archive(const ModelFile& file, const std::exception& error) {
   const auto holds = [&](const char* entry) { return file.bytes.find(entry) != std::string::npos; };
   const std::string message = message_of(error);
-  if (message.find("PytorchStreamReader failed reading") != std::string::npos) {
+  // A zip file ends with a record of 22 bytes.
+  const bool whole = file.bytes.size() > 22 &&
+                     file.bytes.find("PK\5\6", file.bytes.size() - 22) == file.bytes.size() - 22;
+  if (!whole || message.find("PytorchStreamReader failed reading") != std::string::npos) {
     fail(file.name, " is an archive that is cut short or damaged. Save or copy it again.");
   }
   if (!holds("/constants.pkl")) {

@@ -64,7 +64,9 @@ class Interpreter {
   }
 
   void run_model() {
-    located([&] { call(lookup("model", *top_), {{box(&run_)}}); });
+    line_ = model_line_;
+    located(
+        [&] { call(lookup("model", *top_), {model_takes_data_ ? Values{box(&run_)} : Values()}); });
   }
 
  private:
@@ -191,6 +193,10 @@ class Interpreter {
       if (!parameter.children.empty()) defaults.back() = evaluate(parameter[0], frame);
     }
     captured_.push_back(frame);
+    if (frame == top_ && node.text == "model") {
+      model_line_ = node.line;
+      model_takes_data_ = !node[0].children.empty();
+    }
     return make_function([=, this, &node](Arguments arguments) {
       const auto inner = std::make_shared<Frame>(Frame{frame});
       if (rest != nullptr) {
@@ -380,6 +386,8 @@ class Interpreter {
   std::deque<std::string> open_modules_{""};
   std::unordered_map<std::string, Value> members_;
   size_t line_ = 1;
+  size_t model_line_ = 1;
+  bool model_takes_data_ = true;
   int depth_ = 0;
 };
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <charconv>
 #include <utility>
 
@@ -28,6 +29,21 @@ std::string to_utf8(unsigned code) {
   return text;
 }
 
+// The length of the longest start of `text` that is UTF-8.
+size_t valid_length(std::string_view text) {
+  size_t i = 0;
+  while (i < text.size()) {
+    const auto first = static_cast<unsigned char>(text[i]);
+    const int ones = std::countl_one(first);
+    const std::string_view bytes = text.substr(i, std::clamp(ones, 1, 4));
+    unsigned code = first & (0x7FU >> ones);
+    for (const char next : bytes.substr(1)) code = (code << 6) | (next & 0x3FU);
+    if (to_utf8(code) != bytes || code > 0x10FFFF || (code >= 0xD800 && code < 0xE000)) break;
+    i += bytes.size();
+  }
+  return i;
+}
+
 class Lexer {
  public:
   Lexer(std::string_view source, const std::string& file, size_t line) : file_(file), line_(line) {
@@ -40,6 +56,10 @@ class Lexer {
   }
 
   std::vector<Token> run() && {
+    if (const size_t valid = valid_length(rest_); valid < rest_.size()) {
+      take(valid);
+      refuse("the text is not UTF-8. Save the file as that.");
+    }
     while (!rest_.empty()) read_line();
     indent_to("");
     add(Kind::kEnd, "");

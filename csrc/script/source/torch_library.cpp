@@ -22,7 +22,12 @@ Value call_as_python(const std::string& name, Arguments arguments, const Value* 
       }
     }
   }
-  const size_t given = arguments.positional.size() + (self != nullptr ? 1 : 0);
+  Values& positional = arguments.positional;
+  if (name == "to" && !positional.empty() &&
+      (positional[0].isDevice() || positional[0].isString())) {
+    positional.erase(positional.begin());  // The fit chooses the device.
+  }
+  const size_t given = positional.size() + (self != nullptr ? 1 : 0);
   if (name == "norm" && given == 1) {
     arguments.named.emplace_back("p", arguments.take("p").value_or(2));
   }
@@ -80,6 +85,7 @@ const std::map<std::string, Value>& special_members() {
         {"unique",
          make_function("unique", {"input", "sorted", "return_inverse"}, 1,
                        [](const Values& x) { return unique(to_tensor(x[0], "input"), x[2]); })},
+        {"Size", python_member("tuple").value_or(Value())},
         {"device", always(at::Device(at::kCPU))},
         {"get_default_dtype", always(box(at::kDouble))},
         // These would change the host program, and nothing in a model.
