@@ -1,4 +1,5 @@
 #include <ATen/ops/constant_pad_nd.h>
+#include <ATen/ops/full.h>
 #include <ATen/ops/stack.h>
 #include <bayesgpu/multivariate.h>
 
@@ -106,13 +107,16 @@ at::DimVector concentration_shape(const Arguments& a) {
   return {length == 1 ? Family::kAnyLength : length};
 }
 
-at::Tensor for_each_entry(const Operand& concentration, int64_t length) {
+at::Tensor for_each_entry(const Operand& concentration, const at::Tensor& value) {
+  const int64_t length = value.size(-1);
+  if (const auto number = concentration.number())
+    return at::full({length}, *number, value.options());
   const at::Tensor& given = concentration.tensor();
   return given.expand(joined(batch_of(given.sizes(), 1), length));
 }
 
 at::Tensor dirichlet(const Variate& x, const Arguments& a) {
-  const at::Tensor alpha = for_each_entry(a[0], x.value.size(-1));
+  const at::Tensor alpha = for_each_entry(a[0], x.value);
   const at::Tensor powers =
       x.log_above_lower.defined() ? (alpha - 1) * x.log_above_lower : times_log(alpha - 1, x.value);
   return alpha.sum(-1).lgamma() - alpha.lgamma().sum(-1) + powers.sum(-1);
@@ -140,7 +144,7 @@ at::Tensor multinomial(const Variate& x, const Arguments& a) {
 }
 
 at::Tensor dirichlet_multinomial(const Variate& x, const Arguments& a) {
-  const at::Tensor alpha = for_each_entry(a[0], x.value.size(-1));
+  const at::Tensor alpha = for_each_entry(a[0], x.value);
   return log_arrangements(x.value) + log_rising(alpha, x.value).sum(-1) -
          log_rising(alpha.sum(-1), x.value.sum(-1));
 }

@@ -180,6 +180,17 @@ TEST_P(MultivariateTest, IsExactAtTheEdges) {
             score(Normal(2, 1), 3));
 }
 
+TEST_P(MultivariateTest, AMixtureHasTheTailsOfItsComponents) {
+  const at::Tensor weights = numbers({0.25, 0.75});
+  const double above = 0.25 * std::exp(-2) + 0.75 * std::exp(-6);
+  for (const Mixture& mixture : {Mixture(weights, Exponential(numbers({1, 3}))),
+                                 Mixture(weights, {Exponential(1), Exponential(3)})}) {
+    EXPECT_NEAR(mixture.log_sf(numbers(2)).item<double>(), std::log(above), 1e-14);
+    EXPECT_NEAR(mixture.log_cdf(numbers(2)).item<double>(), std::log1p(-above), 1e-14);
+    EXPECT_NEAR(score(Truncated(mixture, 2), 3), score(mixture, 3) - std::log(above), 1e-13);
+  }
+}
+
 TEST_P(MultivariateTest, GivesImpossibleValuesNoMass) {
   const at::Tensor halves = numbers({0.5, 0.5});
   const at::Tensor identity = numbers({{1, 0}, {0, 1}});

@@ -18,6 +18,8 @@ class FitsTest : public test::OnDevice {
                           const std::map<std::string, double>& means) {
     SCOPED_TRACE(options.engine);
     options.seed = 1;
+    // A step of the autograd engine takes about as long for any number of chains.
+    if (options.engine == "autograd" && !options.chains) options.chains = 256;
     options.device = GetParam();
     Fit fit = mcmc(model, {}, options);
     const Summary summary = fit.summary();

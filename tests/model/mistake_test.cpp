@@ -173,6 +173,8 @@ TEST(MistakeTest, Sites) {
   expect_mistake({"deterministic(\"b\")", "earlier site"}, BODY(m.deterministic("b", b)));
   expect_mistake({"\"lp\"", "Choose another"}, BODY(m.factor("lp", b)));
   expect_mistake({"sample(\"k\")", "discrete", "logsumexp"}, BODY(m.sample("k", Poisson(2))));
+  expect_mistake({"single values", "Truncated"},
+                 BODY(m.sample("c", ZeroInflated(0.5, Gamma(2, 1)))));
   expect_mistake({"undefined"}, BODY(m.deterministic("u", {})));
   expect_error([] { Posterior([](Context&, const Data&) {}, {}); }, {"no parameters"});
   expect_error([] { Posterior({}, {}); }, {"empty"});

@@ -1,5 +1,6 @@
 #include "csrc/model/posterior.h"
 
+#include <ATen/Context.h>
 #include <bayesgpu/bayesgpu.h>
 #include <c10/core/InferenceMode.h>
 #include <gmock/gmock.h>
@@ -255,15 +256,25 @@ TEST_P(PosteriorTest, TakesABareDensityInInferenceMode) {
 }
 
 TEST_P(PosteriorTest, TakesAFamilyOfTheUsersOwn) {
-  const auto rayleigh = std::make_shared<Family>(
-      Family{.name = "Rayleigh",
-             .arguments = {{"scale", Domain::kPositive}},
-             .support = [](const Family::Arguments&) { return Support{.lower = 0}; },
-             .log_prob =
-                 [](const Variate& x, const Family::Arguments& a) {
-                   const at::Tensor variance = a[0].tensor().square();
-                   return (x.value / variance).log() - x.value.square() / (2 * variance);
-                 }});
+  const auto rayleigh = std::make_shared<Family>(Family{
+      .name = "Rayleigh",
+      .arguments = {{"scale", Domain::kPositive}},
+      .support = [](const Family::Arguments&) { return Support{.lower = 0}; },
+      .log_prob =
+          [](const Variate& x, const Family::Arguments& a) {
+            const at::Tensor variance = a[0].tensor().square();
+            return (x.value / variance).log() - x.value.square() / (2 * variance);
+          },
+      .draw =
+          [](const Family::Arguments& a, at::IntArrayRef shape, const at::Generator& generator) {
+            at::Tensor waits = at::zeros(shape, at::dtype(at::kDouble).device(generator.device()));
+            return a[0].tensor() * waits.exponential_(0.5, generator).sqrt();
+          }});
+  at::Generator generator = at::globalContext().defaultGenerator(device()).clone();
+  generator.set_current_seed(1);
+  // The sd is 1.31, so this is four standard errors.
+  EXPECT_NEAR(Distribution(rayleigh, {2}).draw({10000}, generator).mean().item<double>(),
+              std::sqrt(2 * std::numbers::pi), 0.053);
   const Posterior posterior(
       [&](Context& m, const Data&) { m.sample("r", {rayleigh, {m.sample("s", Flat())}}); }, {});
   EXPECT_NEAR(evaluate(posterior, {2, 0}).value, std::log(0.25) - 0.125, 1e-15);
