@@ -130,6 +130,7 @@ std::vector<at::Tensor> Components::log_probs(const Variate& x) const {
       spread(x.factor, axes), spread(x.log_diagonal, axes - 1), spread(partial, axes)};
   const bool inside_all = share_support();
   std::vector<at::Tensor> terms;
+  terms.reserve(parts_.size());
   for (const Distribution& part : parts_) {
     const at::Tensor term =
         inside_all ? part.unchecked_log_prob(row) : log_prob_anywhere(part, row);
@@ -142,6 +143,7 @@ std::vector<at::Tensor> Components::each(
     const at::Tensor& value,
     const std::function<at::Tensor(const Distribution&, const at::Tensor&)>& function) const {
   std::vector<at::Tensor> terms;
+  terms.reserve(parts_.size());
   for (const Distribution& part : parts_)
     terms.push_back(function(part, spread(value, event_axes())));
   return terms;

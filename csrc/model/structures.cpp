@@ -142,8 +142,10 @@ Transformed to_correlation_factor(const at::Tensor& position) {
       (triangle.fill(u.tanh()) + at::eye(triangle.size, at::kDouble)) * log_left.exp();
   // Each entry counts twice for its own tanh, and once for each later one in its row.
   std::vector<double> counts;
+  counts.reserve(triangle.places.size());
   for (const int64_t place : triangle.places) {
-    counts.push_back(static_cast<double>(1 + place / triangle.size - place % triangle.size));
+    const int64_t row = place / triangle.size;
+    counts.push_back(static_cast<double>(1 + row - place % triangle.size));
   }
   return {{.value = factor, .factor = factor, .log_diagonal = diagonal_of(log_left)},
           (log_rest * at::tensor(counts)).sum(-1) + scales.log().sum()};

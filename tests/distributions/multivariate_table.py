@@ -52,7 +52,7 @@ def zero_sum(at):
 
 @cache
 def lkj_log_constant(dim, eta):
-    """A vine's partial correlations are independent, so the integral is a product of simple ones."""
+    """A vine's partial correlations are independent, so the integral factorises."""
     powers = [eta - 1 + (dim - 2 - level) / 2 for row in range(dim) for level in range(row)]
     areas = [integrate.quad(lambda _: 1, -1, 1, weight="alg", wvar=(p, p))[0] for p in powers]
     return np.log(areas).sum()
@@ -221,7 +221,8 @@ CASES = [
     (["Mixture", simplex([0.2, 0.5, 0.3]), ["Normal", real(MEAN), scaled([1, 0.5, 2])]],
      real([0.3, -2, 400])),
     (["Mixture", simplex([[0.3, 0.7], [0.9, 0.1], [0.5, 0.5]]),
-      (["Exponential", scaled(2)], ["Cauchy", real([1, 2, 3]), scaled(0.5)])], real([0.4, -2, 900])),
+      (["Exponential", scaled(2)], ["Cauchy", real([1, 2, 3]), scaled(0.5)])],
+     real([0.4, -2, 900])),
     (["Mixture", simplex([0.4, 0.6]), ["Uniform", Tensor([0, 1]), Tensor([2, 5])]],
      Tensor([0.5, 1.5, 4])),
     (["Mixture", simplex([0.4, 0.5, 0.1]),
@@ -229,10 +230,12 @@ CASES = [
      Tensor([0, 4, 5, 200])),
     (["Mixture", simplex([0.4, 0.6]), ["MultiNormal", real(VECTORS[:2]), symmetric([COV, OTHER])]],
      real(VECTORS)),
-    (["HiddenMarkov", simplex([0.2, 0.5, 0.3]), simplex(MOVES), ["Normal", real(MEAN), scaled(1.2)]],
+    (["HiddenMarkov", simplex([0.2, 0.5, 0.3]), simplex(MOVES),
+      ["Normal", real(MEAN), scaled(1.2)]],
      real([[0.3, -2, 2.5, 1], [0, 80, -90, 0.5]])),
     # The outlier leaves the first state a share of exp(-800), and the next steps need it.
-    (["HiddenMarkov", Tensor([1, 0, 0]), simplex(ONE_WAY), ["Normal", real([0, 40, 80]), scaled(1)]],
+    (["HiddenMarkov", Tensor([1, 0, 0]), simplex(ONE_WAY),
+      ["Normal", real([0, 40, 80]), scaled(1)]],
      real([0.1, 40, -0.3, 0.2, 0.5])),
     (["HiddenMarkov", simplex([0.4, 0.6]),
       simplex([[[0.5, 0.5], [0.5, 0.5]], [[0.9, 0.1], [0.3, 0.7]], [[0.2, 0.8], [0.6, 0.4]]]),

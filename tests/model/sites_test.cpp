@@ -2,6 +2,7 @@
 #include <bayesgpu/bayesgpu.h>
 
 #include <cmath>
+#include <numbers>
 #include <set>
 
 #include "csrc/scope/call_observer.h"
@@ -47,7 +48,7 @@ TEST_P(SitesTest, KeepsTheLogarithmOfAProbabilityThatUnderflows) {
       posterior.constrain(at::tensor({-1600.0, 0.0}).unsqueeze(0).to(device()));
   EXPECT_EQ(values[0][0].item<double>(), 0);
   // The last logit is 1600 / sqrt(3), and the Jacobian adds 1 to each power.
-  const double root = std::sqrt(3);
+  const double root = std::numbers::sqrt3;
   const double second = 1600 / (3 + root) - 1600 / root;
   const double powers = 4 * (second - 1600) + 3 * second;
   const Result result = evaluate(posterior, {-1600, 0});
