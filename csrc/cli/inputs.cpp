@@ -86,6 +86,18 @@ const FitInput& add_fit(Flags& flags) {
   return fit;
 }
 
+const std::filesystem::path& add_fit_to_run(Flags& flags) {
+  auto& path = flags.variable<std::filesystem::path>();
+  flags.add("FIT", "", "A folder that --output made. Its model file is code, and is run.", path)
+      .count = Flag::Count::kRequired;
+  return path;
+}
+
+void add_placement(Flags& flags, std::string& device, std::optional<int64_t>& threads) {
+  flags.add("--device", "NAME", "auto, cpu, cuda or cuda:N [auto]", device);
+  flags.add("--threads", "N", "[one for each core]", threads);
+}
+
 void add_evaluation(Flags& flags, Options& options) {
   flags.add("--device", "NAME", "auto, cpu, cuda or cuda:N [auto]", options.device);
   flags.add("--engine", "NAME", "auto, compiled (no fallback) or autograd [auto]", options.engine);

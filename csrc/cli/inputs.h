@@ -41,7 +41,11 @@ const ModelInput& add_model(Flags& flags);
 const DataInput& add_data(Flags& flags);
 /// FIT and --group.
 const FitInput& add_fit(Flags& flags);
+/// FIT, for a command that runs the model file in it.
+const std::filesystem::path& add_fit_to_run(Flags& flags);
 
+/// --device and --threads.
+void add_placement(Flags& flags, std::string& device, std::optional<int64_t>& threads);
 /// --device and --engine.
 void add_evaluation(Flags& flags, Options& options);
 /// --output and --force.

@@ -1,5 +1,7 @@
 #include "csrc/cli/results.h"
 
+#include <bayesgpu/store.h>
+
 #include <algorithm>
 #include <iostream>
 #include <limits>
@@ -89,6 +91,16 @@ Status SummaryOutput::print(const Fit& fit) const {
   }
   print_notices(notices);
   return summary.converged ? kSuccess : kNotConverged;
+}
+
+Status SummaryOutput::print_simulation(const std::function<Fit()>& simulate) const try {
+  const Fit fit = simulate();
+  const Status status = print(fit);
+  std::cerr << "Seed " << fit.info().seed << ".\n";
+  return status;
+} catch (const SaveError& error) {
+  print(error.fit());
+  throw;
 }
 
 const SummaryOutput& add_summary_output(Flags& flags) {

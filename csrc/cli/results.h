@@ -21,6 +21,8 @@ struct SummaryOutput {
 
   /// Results go to standard output, and notices to standard error.
   Status print(const Fit& fit) const;
+  /// Prints the result of `simulate` and its seed, even if it then could not be saved.
+  Status print_simulation(const std::function<Fit()>& simulate) const;
 };
 
 /// --json, --variables and --max-rows.

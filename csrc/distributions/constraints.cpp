@@ -7,6 +7,7 @@
 #include <stdexcept>
 
 #include "csrc/distributions/axes.h"
+#include "csrc/distributions/constraints.h"
 #include "csrc/distributions/formulas.h"
 #include "csrc/distributions/random.h"
 
@@ -34,14 +35,6 @@ const auto kFlatCovarianceCholesky =
     define_flat("FlatCovarianceCholesky", Structure::kCovarianceCholesky);
 const auto kFlatCorrelationCholesky =
     define_flat("FlatCorrelationCholesky", Structure::kCorrelationCholesky);
-
-bool has_identical_entries(const Distribution& entries) {
-  return std::ranges::all_of(entries.inputs(), [](const Distribution::Input& input) {
-    const at::Tensor& tensor = input.operand.tensor();
-    return tensor.dim() <= input.event_axes ||
-           (tensor == tensor.narrow(-1 - input.event_axes, 0, 1)).all().item<bool>();
-  });
-}
 
 // Draws whole vectors until they come in order, for each row more at a time as fewer rows remain.
 at::Tensor draw_until_ordered(const Distribution& ordered, at::IntArrayRef shape,
@@ -112,6 +105,14 @@ const bool kOrderedOffered = offer(
      }});
 
 }  // namespace
+
+bool has_identical_entries(const Distribution& entries) {
+  return std::ranges::all_of(entries.inputs(), [](const Distribution::Input& input) {
+    const at::Tensor& tensor = input.operand.tensor();
+    return tensor.dim() <= input.event_axes ||
+           (tensor == tensor.narrow(-1 - input.event_axes, 0, 1)).all().item<bool>();
+  });
+}
 
 FlatSimplex::FlatSimplex() : Distribution(kFlatSimplex, {}) {}
 

@@ -8,8 +8,6 @@
 namespace bayesgpu {
 namespace {
 
-constexpr int64_t kBlockEntries = int64_t{1} << 21;
-
 /// The length of the fewest even pieces, of at most `most`, that cover `total`.
 int64_t even_piece(int64_t total, int64_t most) {
   const int64_t pieces = (total - 1) / std::max<int64_t>(most, 1) + 1;
@@ -18,9 +16,10 @@ int64_t even_piece(int64_t total, int64_t most) {
 
 }  // namespace
 
-std::vector<DrawBlock> blocks_of(int64_t chains, int64_t draws, int64_t entries_per_draw) {
+std::vector<DrawBlock> blocks_of(int64_t chains, int64_t draws, int64_t entries_per_draw,
+                                 int64_t most_entries) {
   if (chains == 0 || draws == 0) return {};
-  const int64_t rows = kBlockEntries / std::max<int64_t>(entries_per_draw, 1);
+  const int64_t rows = most_entries / std::max<int64_t>(entries_per_draw, 1);
   const int64_t chain_step = even_piece(chains, rows / draws);
   const int64_t draw_step = even_piece(draws, rows);
   std::vector<DrawBlock> blocks;

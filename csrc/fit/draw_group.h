@@ -23,9 +23,10 @@ struct DrawBlock {
   }
 };
 
-/// Covers all draws, in order, with blocks of about 16 MiB at most (or of one draw). They form a
+/// Covers all draws, in order, with blocks of `most_entries` at most (or of one draw). They form a
 /// regular grid: only those at its far edges are smaller than the first.
-std::vector<DrawBlock> blocks_of(int64_t chains, int64_t draws, int64_t entries_per_draw);
+std::vector<DrawBlock> blocks_of(int64_t chains, int64_t draws, int64_t entries_per_draw,
+                                 int64_t most_entries = int64_t{1} << 21);
 
 /// Gives a block as `[chain, draw, entry]`, on any device. The result must not be written to, and
 /// several threads may ask at once.

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <numeric>
 #include <optional>
+#include <set>
 #include <stdexcept>
 #include <utility>
 
@@ -82,6 +83,20 @@ void add_sampler_statistics(const FitState& state, Summary& summary) {
   }
 }
 
+/// Groups that are parts of one simulation, such as "prior" and "prior_predictive", as one.
+std::optional<DrawGroup> merged(const std::vector<DrawGroup>& groups) {
+  DrawGroup all{groups[0].name, groups[0].chains, groups[0].draws};
+  std::set<std::string> names;
+  for (const DrawGroup& group : groups) {
+    if (group.chains != all.chains || group.draws != all.draws) return std::nullopt;
+    for (const Quantity& quantity : group.quantities) {
+      if (!names.insert(quantity.variable.name).second) return std::nullopt;
+      all.quantities.push_back(quantity);
+    }
+  }
+  return all;
+}
+
 }  // namespace
 
 struct Fit::Shared {
@@ -107,10 +122,17 @@ struct Fit::Shared {
 
   FitState state;
   Assessment assessment;
+  /// One for each group, and then one of all groups if they are `merged`.
   std::vector<View> views;
+  size_t group_count = 0;
 
   Shared(FitState given, std::shared_ptr<const Evidence> evidence) : state(std::move(given)) {
-    for (DrawGroup& group : state.all_groups()) {
+    std::vector<DrawGroup> groups = state.all_groups();
+    group_count = groups.size();
+    if (!state.was_sampled() && group_count > 1) {
+      if (auto all = merged(groups)) groups.push_back(std::move(*all));
+    }
+    for (DrawGroup& group : groups) {
       View& view = views.emplace_back(View{std::move(group)});
       for (const Quantity& quantity : view.group.quantities) {
         view.variables.push_back(quantity.variable);
@@ -163,7 +185,9 @@ struct Fit::Shared {
   }
 };
 
-Fit::Fit(FitState state) : shared_(std::make_shared<const Shared>(std::move(state), nullptr)) {}
+Fit::Fit(FitState state) : shared_(std::make_shared<const Shared>(std::move(state), nullptr)) {
+  if (shared_->views.size() > shared_->group_count) shown_ = shared_->group_count;
+}
 
 Fit::Fit(FitState state, Assessment assessment)
     : shared_(std::make_shared<const Shared>(std::move(state), std::move(assessment.evidence))) {}
@@ -217,6 +241,7 @@ std::vector<std::string> Fit::groups() const {
   std::vector<std::string> names;
   names.reserve(shared_->views.size());
   for (const Shared::View& view : shared_->views) names.push_back(view.group.name);
+  names.resize(shared_->group_count);
   return names;
 }
 

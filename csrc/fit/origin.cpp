@@ -16,14 +16,9 @@ Data as_data(const std::vector<NamedTensor>& tensors) {
 
 }  // namespace
 
-Origin origin_of(const Posterior& posterior, const Options& options) {
-  const Trace& trace = posterior.traced();
-  Origin origin{.model = trace.model,
-                .data = trace.data,
-                .observed = as_data(posterior.observations()),
-                .constants = as_data(posterior.constants()),
-                .options = options};
-  if (const ModelFile* file = file_of(trace.model)) {
+Origin origin_of(const Model& model, const Data& data, const Options& options) {
+  Origin origin{.model = model, .data = on_host(data), .options = options};
+  if (const ModelFile* file = file_of(model)) {
     origin.model_file = std::make_shared<const ModelFile>(*file);
   }
   // The caller may write to its tensors later.
@@ -32,6 +27,13 @@ Origin origin_of(const Posterior& posterior, const Options& options) {
   };
   for (auto& start : origin.options.init) copy(start.second);
   if (origin.options.inverse_metric) copy(*origin.options.inverse_metric);
+  return origin;
+}
+
+Origin origin_of(const Posterior& posterior, const Options& options) {
+  Origin origin = origin_of(posterior.traced().model, posterior.traced().data, options);
+  origin.observed = as_data(posterior.observations());
+  origin.constants = as_data(posterior.constants());
   return origin;
 }
 

@@ -24,6 +24,9 @@ struct Origin {
   Options options;
 };
 
+/// With no observed values or constants as yet.
+Origin origin_of(const std::function<void(Context&, const Data&)>& model, const Data& data,
+                 const Options& options);
 Origin origin_of(const Posterior& posterior, const Options& options);
 
 }  // namespace bayesgpu

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <cmath>
 #include <limits>
 #include <utility>
@@ -14,14 +13,6 @@ namespace bayesgpu::io {
 namespace {
 
 constexpr double kMissing = std::numeric_limits<double>::quiet_NaN();
-
-std::string shortest_text(double value) {
-  std::array<char, 32> text{};
-  // Left to choose, to_chars writes 100000 as 1e+05.
-  const bool whole = value == std::trunc(value) && std::abs(value) < 1e17;
-  const auto format = whole ? std::chars_format::fixed : std::chars_format::general;
-  return {text.data(), std::to_chars(text.data(), text.data() + text.size(), value, format).ptr};
-}
 
 /// Sorts the levels by value if all are numbers, so that 10 follows 9, and otherwise bytewise.
 void put_in_order(std::vector<std::string>& levels, const std::string& column) {

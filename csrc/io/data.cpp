@@ -4,6 +4,7 @@
 
 #include <set>
 
+#include "csrc/io/missing_column.h"
 #include "csrc/io/text.h"
 
 namespace bayesgpu {
@@ -42,6 +43,11 @@ at::Tensor as_codes(std::string_view name, const at::Tensor& values,
 }
 
 }  // namespace
+
+std::optional<std::string>& io::last_missing_column() {
+  thread_local std::optional<std::string> name;
+  return name;
+}
 
 Data::Data(std::initializer_list<std::pair<std::string, at::Tensor>> columns) {
   for (const auto& [name, values] : columns) {
@@ -96,6 +102,7 @@ const std::vector<std::string>& Data::labels(std::string_view column) const {
 const Data::Column& Data::find(std::string_view name) const {
   const auto found = columns_.find(name);
   if (found != columns_.end()) return found->second;
+  io::last_missing_column() = name;
   io::fail("The data have no column ", io::in_quotes(name), ". ",
            columns_.empty() ? "They are empty." : "They have " + io::listed(names()) + ".");
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <cmath>
 
 #include "csrc/io/text.h"
 
@@ -93,6 +94,14 @@ void DecimalEvidence::check(char delimiter) const {
     fail(mark.first->describe(), " could have decimals or a thousands separator. For decimals set ",
          "`decimal` to '", comma ? ',' : '.', "'; otherwise save the file without separators.");
   }
+}
+
+std::string shortest_text(double value) {
+  std::array<char, 32> text{};
+  // Left to choose, to_chars writes 100000 as 1e+05.
+  const bool whole = value == std::trunc(value) && std::abs(value) < 1e17;
+  const auto format = whole ? std::chars_format::fixed : std::chars_format::general;
+  return {text.data(), std::to_chars(text.data(), text.data() + text.size(), value, format).ptr};
 }
 
 }  // namespace bayesgpu::io

@@ -22,6 +22,9 @@ std::optional<double> parse_number(std::string_view text, char decimal);
 /// The same with either decimal mark.
 std::optional<double> parse_number(std::string_view text);
 
+/// The fewest digits that read back as `value`.
+std::string shortest_text(double value);
+
 /// Whether the text is a number, perhaps dressed for display: "1,234.50", "12%", "$5", "(3)".
 bool resembles_number(std::string_view text);
 

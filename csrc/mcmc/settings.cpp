@@ -50,12 +50,6 @@ int64_t superchain_count(int64_t chains) {
   return chains < 128 ? 0 : std::max<int64_t>(32, std::sqrt(chains));
 }
 
-uint64_t fresh_seed() {
-  // Below 2^53, so that it survives JSON and R.
-  std::random_device source;
-  return std::uniform_int_distribution<uint64_t>(0, (uint64_t{1} << 53) - 1)(source);
-}
-
 std::string gigabytes(double bytes) {
   const int64_t tenths = std::min(std::round(bytes / 1e8), 1e18);
   return c10::str(std::to_string(tenths / 10), ".", tenths % 10, " GB");
@@ -90,6 +84,12 @@ int64_t check_memory(const Settings& settings, const ModelSize& model) {
 }
 
 }  // namespace
+
+uint64_t fresh_seed() {
+  // Below 2^53, so that it survives JSON and R.
+  std::random_device source;
+  return std::uniform_int_distribution<uint64_t>(0, (uint64_t{1} << 53) - 1)(source);
+}
 
 void validate(const Options& options) {
   require_between("chains", options.chains, 1, kMostChains);

@@ -16,6 +16,9 @@ constexpr int64_t kFewestDraws = 50;
 /// Throws std::invalid_argument, naming the option, for one that is wrong whatever the model.
 void validate(const Options& options);
 
+/// For a run that was given none.
+uint64_t fresh_seed();
+
 /// Valid options with every default filled in.
 struct Settings {
   at::Device device = at::kCPU;

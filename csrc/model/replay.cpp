@@ -77,8 +77,9 @@ class Replayer : public Context {
   }
 
   at::Tensor on_constant(const std::string& name, const at::Tensor& value) override {
-    finish(expect(Site::Kind::kConstant, name, value.sizes()));
-    return value;
+    const Site& site = expect(Site::Kind::kConstant, name, value.sizes());
+    finish(site);
+    return handlers_.keeps_constants ? site.value.clone() : value;
   }
 
   void on_deterministic(const std::string& name, const at::Tensor& value,
@@ -212,6 +213,13 @@ void for_each_term(const Trace& trace, const at::Tensor& position,
          {.sample = std::bind_front(&Scorer::sample, &scorer),
           .observe = std::bind_front(&Scorer::observe, &scorer),
           .factor = [&](const Site& site, const at::Tensor& terms) { visit({site, terms}); }});
+}
+
+at::Tensor observed_terms(const Site& site, const Distribution& distribution,
+                          const at::Tensor& value) {
+  at::Tensor terms = value.new_empty({0});
+  Scorer({}, [&](const SiteTerms& part) { terms = part.terms; }).observe(site, distribution, value);
+  return terms;
 }
 
 }  // namespace bayesgpu

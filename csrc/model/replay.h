@@ -14,6 +14,8 @@ struct SiteHandlers {
   std::function<void(const Site&, const at::Tensor&)> factor;
   /// If set, the run ends after this site.
   const Site* last = nullptr;
+  /// Whether a `constant` returns the traced value, in place of its argument.
+  bool keeps_constants = false;
 };
 
 /// Runs the model again. Throws std::invalid_argument if its sites are not the traced ones.
@@ -34,5 +36,9 @@ struct SiteTerms {
 /// Runs the model at a `[dim]` position, under the caller's ModelScope, and reads no tensor.
 void for_each_term(const Trace& trace, const at::Tensor& position,
                    const std::function<void(const SiteTerms&)>& visit);
+
+/// The log density of each event that an observed site does not leave out.
+at::Tensor observed_terms(const Site& site, const Distribution& distribution,
+                          const at::Tensor& value);
 
 }  // namespace bayesgpu

@@ -37,4 +37,16 @@ std::string Site::call() const {
   return c10::str(kVerbs.at(static_cast<size_t>(kind)), "(\"", name, "\")");
 }
 
+Variable variable_at(const std::string& name, at::IntArrayRef shape, const at::Tensor& indices) {
+  const Variable whole{.shape = shape.vec()};
+  const auto entries = indices.accessor<int64_t, 1>();
+  Variable variable{.name = name, .shape = {entries.size(0)}, .imputed = true};
+  std::vector<std::string>& places = variable.labels.emplace_back();
+  for (int64_t i = 0; i < entries.size(0); ++i) {
+    const std::string key = whole.key(entries[i]);
+    places.push_back(key.empty() ? "0" : key.substr(1, key.size() - 2));
+  }
+  return variable;
+}
+
 }  // namespace bayesgpu

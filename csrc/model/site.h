@@ -66,4 +66,8 @@ struct Site {
   std::string call() const;
 };
 
+/// A vector of some entries of an array, given by their row-major `indices` on the host and
+/// labelled by their places.
+Variable variable_at(const std::string& name, at::IntArrayRef shape, const at::Tensor& indices);
+
 }  // namespace bayesgpu

@@ -23,21 +23,6 @@ namespace {
 // On the host, where later runs of the model have their constants.
 at::Tensor indices_of(const at::Tensor& mask) { return mask.flatten().nonzero().flatten().cpu(); }
 
-// A vector with one entry for each missing one, labelled by its place in the data.
-Variable imputed_variable(const Site& site) {
-  const Variable whole{.shape = site.shape};
-  const auto entries = site.imputed.accessor<int64_t, 1>();
-  std::vector<std::string> places;
-  for (int64_t i = 0; i < entries.size(0); ++i) {
-    const std::string key = whole.key(entries[i]);
-    places.push_back(key.empty() ? "0" : key.substr(1, key.size() - 2));
-  }
-  return {.name = site.name,
-          .shape = {entries.size(0)},
-          .labels = {std::move(places)},
-          .imputed = true};
-}
-
 class Tracer : public Context {
  public:
   Tracer(Trace& trace, TrialPoints& points, int trial)
@@ -142,7 +127,7 @@ class Tracer : public Context {
     check_observations(site, distribution, value);
     const at::Tensor missing = value.isnan();
     site.imputed = indices_of(missing);
-    site.variable = imputed_variable(site);
+    site.variable = variable_at(name, site.shape, site.imputed);
     if (const int64_t count = site.imputed.numel(); count > 0) {
       check_imputable(site, distribution);
       notify(site, "made parameters of", count, value.numel());
@@ -208,14 +193,6 @@ class Tracer : public Context {
   std::unordered_set<std::string> names_;
 };
 
-// The scope moves to the device only what it needs there.
-Data on_host(Data data) {
-  for (const std::string& name : data.names()) {
-    if (!data[name].is_cpu()) data.set(name, data[name].cpu(), data.labels(name));
-  }
-  return data;
-}
-
 std::string describe_failure(const Trace& trace, const std::exception& error) {
   std::string what = message_of(error);
   if (trace.sites.empty()) return what;
@@ -225,6 +202,13 @@ std::string describe_failure(const Trace& trace, const std::exception& error) {
 
 }  // namespace
 
+Data on_host(Data data) {
+  for (const std::string& name : data.names()) {
+    if (!data[name].is_cpu()) data.set(name, data[name].cpu(), data.labels(name));
+  }
+  return data;
+}
+
 at::Tensor TrialPoints::draw(int trial, at::IntArrayRef shape) {
   const double radius = 2 * std::pow(0.5, std::max(0, trial - kCount / 2) / 2.0);
   at::Tensor point = at::empty(shape, at::kDouble);
@@ -233,32 +217,42 @@ at::Tensor TrialPoints::draw(int trial, at::IntArrayRef shape) {
   return point;
 }
 
-Trace trace(Model model, const Data& data) {
+void at_trial_points(Model model, const Data& data, Trace& result, Attempt attempt) {
   if (!model) throw std::invalid_argument("The model is an empty function.");
   const c10::InferenceMode ordinary_tensors(false);
   const Trace blank{std::move(model), on_host(data)};
   TrialPoints points;
   std::string failure;
   for (int trial = 0; trial < TrialPoints::kCount; ++trial) {
-    Trace result = blank;
-    Tracer tracer(result, points, trial);
+    result = blank;
+    bool branches = false;
     try {
-      tracer.run();
+      attempt(points, trial, branches);
+      return;
     } catch (const std::exception& error) {
       const bool mistake = dynamic_cast<const c10::Error*>(&error) != nullptr ||
                            dynamic_cast<const std::invalid_argument*>(&error) != nullptr;
       if (!mistake && !is_rejection(error)) throw;
       failure = describe_failure(result, error);
       // In a model that branches, what looks like a bad constant may come from this one point.
-      if (is_rejection(error) || tracer.branches()) continue;
-      break;
+      if (!is_rejection(error) && !branches) break;
     }
-    if (result.dim == 0) {
-      throw std::invalid_argument("The model has no parameters. Declare one with sample().");
-    }
-    return result;
   }
   throw std::invalid_argument(failure);
+}
+
+Trace trace(Model model, const Data& data) {
+  Trace result;
+  at_trial_points(std::move(model), data, result,
+                  [&](TrialPoints& points, int trial, bool& branches) {
+                    Tracer tracer(result, points, trial);
+                    const auto report = c10::make_scope_exit([&] { branches = tracer.branches(); });
+                    tracer.run();
+                  });
+  if (result.dim == 0) {
+    throw std::invalid_argument("The model has no parameters. Declare one with sample().");
+  }
+  return result;
 }
 
 }  // namespace bayesgpu

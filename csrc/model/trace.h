@@ -1,5 +1,6 @@
 #pragma once
 #include <bayesgpu/model.h>
+#include <c10/util/FunctionRef.h>
 
 #include <optional>
 #include <random>
@@ -36,6 +37,16 @@ class TrialPoints {
  private:
   std::mt19937_64 generator_;
 };
+
+/// A ModelScope moves to the device only what it needs there.
+Data on_host(Data data);
+
+/// One run at a trial point. Sets `branches` if the model has branched on a parameter.
+using Attempt = c10::function_ref<void(TrialPoints&, int trial, bool& branches)>;
+
+/// Makes attempts, each on a blank `result`, until the model accepts a point. Throws
+/// std::invalid_argument for a mistake in the model or data.
+void at_trial_points(Model model, const Data& data, Trace& result, Attempt attempt);
 
 /// Runs the model and makes every check that has to read a tensor, so that later runs need none.
 /// Throws std::invalid_argument for a mistake in the model or data.

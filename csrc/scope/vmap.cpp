@@ -4,15 +4,12 @@
 #include <ATen/functorch/DynamicLayer.h>
 #include <c10/util/ScopeExit.h>
 
+#include "csrc/scope/silence.h"
+
 namespace bayesgpu {
 namespace {
 
 namespace functorch = at::functorch;
-
-// vmap warns on stderr whenever it loops over an operator that has no batching rule.
-class Silence : public c10::WarningHandler {
-  void process(const c10::Warning& /*warning*/) override {}
-};
 
 at::Tensor with_batch_axis(const at::Tensor& tensor, int64_t level, int64_t size) {
   const auto* batched = functorch::maybeGetBatchedImpl(tensor);
@@ -31,8 +28,8 @@ Tensors vmap(c10::function_ref<Tensors(const Tensors&)> function, const Tensors&
   Tensors results;
   int64_t level = 0;
   {
-    Silence silence;
-    const c10::WarningUtils::WarningHandlerGuard quiet(&silence);
+    // vmap warns whenever it loops over an operator that has no batching rule.
+    const Silence silence;
     level = functorch::initAndPushDynamicLayer(functorch::TransformType::Vmap, size,
                                                functorch::RandomnessType::Error);
     const auto pop = c10::make_scope_exit([] { functorch::popDynamicLayerAndDeleteMetadata(); });

@@ -28,8 +28,8 @@ struct SaveOptions {
 
 /// Posterior draws and their diagnostics. Immutable, cheap to copy and safe to share among threads.
 ///
-/// Draws come in ArviZ's groups, such as "posterior" and "prior". A Fit shows its first group, and
-/// `group` gives one that shows another.
+/// Draws come in ArviZ's groups, such as "posterior" and "prior". A Fit shows its posterior, or
+/// else all groups of a simulation together, and `group` gives one that shows a single group.
 class Fit {
  public:
   explicit Fit(FitState state);

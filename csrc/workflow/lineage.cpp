@@ -1,0 +1,201 @@
+#include "csrc/workflow/lineage.h"
+
+#include <ATen/TensorOperators.h>
+#include <ATen/core/dispatch/Dispatcher.h>
+#include <c10/core/GradMode.h>
+
+#include <algorithm>
+#include <optional>
+
+#include "csrc/scope/operands.h"
+
+namespace bayesgpu::workflow {
+namespace {
+
+using Axes = std::set<int64_t>;
+
+// Operators by their names without "aten::".
+
+/// Reductions that ATen may not tag as such.
+const Names kReductions{"median",       "nanmedian", "mode",     "kthvalue", "logsumexp",
+                        "nansum",       "aminmax",   "var_mean", "std_mean", "linalg_vector_norm",
+                        "count_nonzero"};
+/// They keep their axis, but each entry along it depends on all others.
+const Names kRankings{"sort",     "topk",         "_unique2",  "unique_dim",  "unique_consecutive",
+                      "_softmax", "_log_softmax", "linalg_qr", "_linalg_svd", "linalg_lstsq"};
+/// They sum over any axis that their result lacks.
+const Names kContractions{"dot",
+                          "mv",
+                          "mm",
+                          "bmm",
+                          "addmv",
+                          "addmm",
+                          "index_add",
+                          "index_add_",
+                          "scatter_add",
+                          "scatter_add_",
+                          "index_reduce",
+                          "scatter_reduce",
+                          "scatter_reduce_",
+                          "index_put",
+                          "index_put_",
+                          "_index_put_impl_",
+                          "bincount",
+                          "histc"};
+/// What centres or scales a quantity that depends on parameters. Its sums are ordinary modelling.
+const Names kMoments{"mean", "var", "std", "var_mean", "std_mean", "median"};
+
+/// The axes of the first argument that a call works along.
+Axes axes_along(const c10::FunctionSchema& schema, std::span<const c10::IValue> arguments) {
+  const int64_t rank = arguments[0].isTensor() ? arguments[0].toTensor().dim() : 0;
+  std::vector<int64_t> given;
+  if (const auto index = schema.argumentIndexWithName("dim")) {
+    const c10::IValue& dim = arguments[*index];
+    if (dim.isInt()) given = {dim.toInt()};
+    if (dim.isIntList()) given = dim.toIntVector();
+  }
+  Axes axes;
+  for (const int64_t axis : given) axes.insert(axis < 0 ? axis + rank : axis);
+  for (int64_t axis = 0; given.empty() && axis < rank; ++axis) axes.insert(axis);
+  return axes;
+}
+
+/// What is left of `rows` once the `removed` axes are gone, or have length 1.
+Axes remaining(const Axes& rows, const Axes& removed, bool keeps_rank) {
+  Axes left;
+  for (const int64_t axis : rows) {
+    const int64_t before = std::distance(removed.begin(), removed.lower_bound(axis));
+    if (!removed.contains(axis)) left.insert(keeps_rank ? axis : axis - before);
+  }
+  return left;
+}
+
+/// The axis of `result` that an axis of `input` became. Of several, the one that broadcasting
+/// would align with it.
+std::optional<int64_t> follow(const at::Tensor& input, int64_t axis, const at::Tensor& result,
+                              bool is_a_view) {
+  std::optional<int64_t> found;
+  for (int64_t to = 0; to < result.dim(); ++to) {
+    const bool matches = is_a_view ? result.stride(to) == input.stride(axis) && result.size(to) > 1
+                                   : result.size(to) == input.size(axis);
+    if (matches && (!found || result.dim() - to == input.dim() - axis)) found = to;
+  }
+  return found;
+}
+
+}  // namespace
+
+bool same_values(const at::Tensor& a, const at::Tensor& b) {
+  return a.sizes() == b.sizes() &&
+         a.cpu().to(at::kDouble).allclose(b.cpu().to(at::kDouble), 1e-12, 0, /*equal_nan=*/true);
+}
+
+Lineage::Lineage(const Data& data, Probe& probe, const Statistics& imposed)
+    : data_(data), probe_(probe), imposed_(imposed) {
+  for (const std::string& name : data.names()) {
+    if (data[name].numel() > 0) column_at_[data[name].storage().data()] = name;
+  }
+}
+
+Names& Lineage::columns_in(const at::Tensor& tensor) {
+  const auto [entry, is_new] = columns_.try_emplace(storage_of(tensor));
+  auto& [pin, names] = entry->second;
+  if (is_new && tensor.has_storage()) {
+    pin = tensor.storage();
+    if (const auto column = column_at_.find(pin.data()); column != column_at_.end()) {
+      names = {column->second};
+    }
+  }
+  return names;
+}
+
+const Names& Lineage::columns_of(const at::Tensor& tensor) { return columns_in(tensor); }
+
+Lineage::Axes Lineage::rows_of(const at::Tensor& tensor) {
+  if (const auto known = rows_.find(tensor.unsafeGetTensorImpl()); known != rows_.end()) {
+    return known->second.axes;
+  }
+  // A column, or a tensor that was filled from one.
+  for (int64_t axis = 0; axis < tensor.dim(); ++axis) {
+    for (const std::string& name : columns_in(tensor)) {
+      const at::Tensor column = data_[name];
+      if (column.dim() > 0 && column.size(0) == tensor.size(axis)) return {axis};
+    }
+  }
+  return {};
+}
+
+void Lineage::on_call(const c10::OperatorHandle& op, std::vector<c10::IValue>& stack,
+                      c10::function_ref<void()> run) {
+  const c10::FunctionSchema& schema = op.schema();
+  const auto arguments = last_entries(stack, schema.arguments().size());
+  CallKey key{schema.name().substr(schema.name().rfind(':') + 1)};
+  std::vector<Rows> inputs;
+  for (const c10::IValue& argument : paused_ ? arguments.first(0) : arguments) {
+    for_each_tensor(argument, [&](const at::Tensor& tensor) {
+      const Names& columns = columns_in(tensor);
+      key.columns.insert(columns.begin(), columns.end());
+      key.varies |= probe_.varies(tensor);
+      inputs.push_back({tensor, rows_of(tensor)});
+    });
+  }
+  const Axes along = key.columns.empty() ? Axes() : axes_along(schema, arguments);
+  probe_.on_call(op, stack, run);
+  if (key.columns.empty()) return;
+  if (op.hasTag(at::Tag::inplace_view)) {
+    rows_.erase(inputs.front().tensor.unsafeGetTensorImpl());
+    return;
+  }
+
+  const bool is_a_view = is_view(schema);
+  const bool reduces = op.hasTag(at::Tag::reduction) || kReductions.contains(key.op);
+  const bool contracts = kContractions.contains(key.op);
+  const Axes& first_rows = inputs.front().axes;
+  const auto has_rows = [](const Rows& input) { return !input.axes.empty(); };
+  bool loses_rows = kRankings.contains(key.op) && remaining(first_rows, along, true).empty();
+  Tensors results;
+  for (const c10::IValue& result : last_entries(stack, schema.returns().size())) {
+    for_each_tensor(result, [&](const at::Tensor& tensor) { results.push_back(tensor); });
+  }
+  for (const at::Tensor& result : results) {
+    columns_in(result).insert(key.columns.begin(), key.columns.end());
+    Axes axes;
+    if (reduces || key.op == "select" || key.op == "unbind") {
+      axes = remaining(first_rows, along, result.dim() == inputs.front().tensor.dim());
+    } else {
+      for (const auto& [input, rows] : inputs) {
+        for (const int64_t axis : rows) {
+          if (const auto to = follow(input, axis, result, is_a_view)) axes.insert(*to);
+        }
+      }
+      // A selection or a join of rows has another length.
+      const bool keeps_rows = !contracts && result.dim() > 0 && has_rows(inputs.front());
+      if (axes.empty() && keeps_rows) axes = {std::min(*first_rows.begin(), result.dim() - 1)};
+    }
+    loses_rows |= (reduces || contracts) && axes.empty();
+    if (!axes.empty()) rows_[result.unsafeGetTensorImpl()] = {result, std::move(axes)};
+  }
+
+  if (!(key.varies ? kMoments.contains(key.op)
+                   : reduces || contracts || kRankings.contains(key.op)))
+    return;
+  key.ordinal = calls_[key]++;
+  const c10::NoGradGuard plain;
+  if (loses_rows && std::ranges::any_of(inputs, has_rows)) {
+    for (const at::Tensor& result : results) statistics_[key].push_back(result.clone());
+  }
+  impose(key, results);
+}
+
+void Lineage::impose(const CallKey& key, const Tensors& results) {
+  const auto found = imposed_.find(key);
+  if (found == imposed_.end() || std::ranges::equal(results, found->second, same_values)) return;
+  for (size_t i = 0; i < std::min(results.size(), found->second.size()); ++i) {
+    const at::Tensor& result = results[i];
+    result.copy_(result.sizes() == found->second[i].sizes() ? found->second[i]
+                 : result.scalar_type() == at::kBool        ? result.logical_not()
+                                                            : result + result.abs() + 1);
+  }
+}
+
+}  // namespace bayesgpu::workflow
