@@ -18,7 +18,7 @@ MAX_STANDARD_ERRORS = 5
 
 @dataclass(frozen=True)
 class Reference:
-    """The mean, sd and quantiles of one parameter, and how many independent draws they are worth."""
+    """One parameter's mean, sd and quantiles, and how many independent draws they are worth."""
 
     statistics: dict[str, float]
     size: float
@@ -35,7 +35,7 @@ class Verdict:
 
 
 def reference_of(chains: Chains, batches: int = 10) -> Reference:
-    """From a few long chains. Their worth is that of the mean or the variance, whichever is less."""
+    """From a few long chains, which are worth the lesser ESS of the mean and the variance."""
     draws = [x for chain in chains for x in chain]
     mean, cuts = fmean(draws), quantiles(draws, n=40)
     statistics = {"mean": mean, "sd": pstdev(draws)}

@@ -39,17 +39,17 @@ at::Tensor bernoulli_logit(const Variate& x, const Arguments& a) {
   return logit_sequence(x.value, 1 - x.value, 1, a[0].tensor());
 }
 
-const auto kBernoulliLogit = define(
-    {"BernoulliLogit",
-     {{"logit"}},
-     zero_or_one,
-     bernoulli_logit,
-     [](const Arguments& a, Sizes shape, const at::Generator& generator) {
-       return random::uniform(shape, generator).lt_(a[0].tensor().sigmoid());
-     }},
-    [](const at::Tensor& zero, const Arguments& a, Tail tail) {
-      return bernoulli_logit({tail == Tail::kLower ? zero : zero + 1}, a);
-    });
+const auto kBernoulliLogit =
+    define({"BernoulliLogit",
+            {{"logit"}},
+            zero_or_one,
+            bernoulli_logit,
+            [](const Arguments& a, Sizes shape, const at::Generator& generator) {
+              return random::uniform(shape, generator).lt_(a[0].tensor().sigmoid());
+            }},
+           [](const at::Tensor& zero, const Arguments& a, Tail tail) {
+             return bernoulli_logit({tail == Tail::kLower ? zero : zero + 1}, a);
+           });
 
 at::Tensor binomial_tail(const at::Tensor& x, const at::Tensor& trials, const at::Tensor& logit,
                          Tail tail) {
@@ -57,36 +57,37 @@ at::Tensor binomial_tail(const at::Tensor& x, const at::Tensor& trials, const at
   return log_beta_tail(x + 1, (trials - x).clamp_min(1), logit, opposite(tail));
 }
 
-const auto kBinomial = define(
-    {"Binomial",
-     {count("trials"), probability()},
-     up_to_trials,
-     [](const Variate& x, const Arguments& a) {
-       const at::Tensor failures = a[0].tensor() - x.value;
-       return log_choose(x.value, failures) + sequence(x.value, failures, a[1].tensor());
-     },
-     [](const Arguments& a, Sizes shape, const at::Generator& generator) {
-       return random::binomial(a[0].tensor(), a[1].tensor(), shape, generator);
-     }},
-    [](const at::Tensor& x, const Arguments& a, Tail tail) {
-      const auto [trials, p] = tensors<2>(a);
-      return binomial_tail(x, trials, safe_log(p) - safe_log_complement(p), tail);
-    });
+const auto kBinomial =
+    define({"Binomial",
+            {count("trials"), probability()},
+            up_to_trials,
+            [](const Variate& x, const Arguments& a) {
+              const at::Tensor failures = a[0].tensor() - x.value;
+              return log_choose(x.value, failures) + sequence(x.value, failures, a[1].tensor());
+            },
+            [](const Arguments& a, Sizes shape, const at::Generator& generator) {
+              return random::binomial(a[0].tensor(), a[1].tensor(), shape, generator);
+            }},
+           [](const at::Tensor& x, const Arguments& a, Tail tail) {
+             const auto [trials, p] = tensors<2>(a);
+             return binomial_tail(x, trials, safe_log(p) - safe_log_complement(p), tail);
+           });
 
-const auto kBinomialLogit = define(
-    {"BinomialLogit",
-     {count("trials"), {"logit"}},
-     up_to_trials,
-     [](const Variate& x, const Arguments& a) {
-       const at::Tensor failures = a[0].tensor() - x.value;
-       return log_choose(x.value, failures) + logit_sequence(x.value, failures, a[0], a[1].tensor());
-     },
-     [](const Arguments& a, Sizes shape, const at::Generator& generator) {
-       return random::binomial_logit(a[0].tensor(), a[1].tensor(), shape, generator);
-     }},
-    [](const at::Tensor& x, const Arguments& a, Tail tail) {
-      return binomial_tail(x, a[0].tensor(), a[1].tensor(), tail);
-    });
+const auto kBinomialLogit =
+    define({"BinomialLogit",
+            {count("trials"), {"logit"}},
+            up_to_trials,
+            [](const Variate& x, const Arguments& a) {
+              const at::Tensor failures = a[0].tensor() - x.value;
+              return log_choose(x.value, failures) +
+                     logit_sequence(x.value, failures, a[0], a[1].tensor());
+            },
+            [](const Arguments& a, Sizes shape, const at::Generator& generator) {
+              return random::binomial_logit(a[0].tensor(), a[1].tensor(), shape, generator);
+            }},
+           [](const at::Tensor& x, const Arguments& a, Tail tail) {
+             return binomial_tail(x, a[0].tensor(), a[1].tensor(), tail);
+           });
 
 // For families without a closed form: adds up the support along a new axis, whose length comes from
 // counts, which are data.

@@ -24,7 +24,8 @@ Support censored_support(const Arguments& a) {
 at::Tensor censored(const Variate& x, const Arguments& a) {
   const Distribution& inner = a.inner[0];
   // A censored value may lie where the density is not finite.
-  const at::Tensor exact = at::where(a[2].tensor() != 0, interior(inner.support(), x.value), x.value);
+  const at::Tensor exact =
+      at::where(a[2].tensor() != 0, interior(inner.support(), x.value), x.value);
   at::Tensor result = inner.unchecked_log_prob({exact});
   for (const auto& [mask, tail] : {std::pair(a[0], Tail::kUpper), std::pair(a[1], Tail::kLower)}) {
     if (!mask.is(0)) result = at::where(mask.tensor() != 0, log_tail(inner, x.value, tail), result);
@@ -52,14 +53,14 @@ Distribution censor(const Distribution& distribution, const Operand& right, cons
   return {kCensored, {right, left, right.tensor() + left.tensor()}, checked.arguments().inner};
 }
 
-const bool kOffered = offer({"Censored",
-                             {{"dist", Constructor::Kind::kDistribution},
-                              {"right", Constructor::Kind::kOptionalOperand},
-                              {"left", Constructor::Kind::kOptionalOperand}},
-                             [](const Constructor::Arguments& a) {
-                               return Censored(std::get<Distribution>(a[0]), if_given(a[1]),
-                                               if_given(a[2]));
-                             }});
+const bool kOffered =
+    offer({"Censored",
+           {{"dist", Constructor::Kind::kDistribution},
+            {"right", Constructor::Kind::kOptionalOperand},
+            {"left", Constructor::Kind::kOptionalOperand}},
+           [](const Constructor::Arguments& a) {
+             return Censored(std::get<Distribution>(a[0]), if_given(a[1]), if_given(a[2]));
+           }});
 
 }  // namespace
 

@@ -10,19 +10,19 @@ at::Tensor limit_at_zero(const at::Tensor& power, const at::Tensor& level) {
   return at::where(power == 0, level, power.detach() * -kInfinity);
 }
 
-const auto kExponential = define(
-    {"Exponential",
-     {logged("rate")},
-     half_line,
-     [](const Variate& x, const Arguments& a) {
-       return a[0].tensor().log() - a[0].tensor() * x.value;
-     },
-     [](const Arguments& a, Sizes shape, const at::Generator& generator) {
-       return random::exponential(shape, generator) / a[0].tensor();
-     }},
-    [](const at::Tensor& x, const Arguments& a, Tail tail) {
-      return log_tail_from_sf(-a[0].tensor() * x, tail);
-    });
+const auto kExponential =
+    define({"Exponential",
+            {logged("rate")},
+            half_line,
+            [](const Variate& x, const Arguments& a) {
+              return a[0].tensor().log() - a[0].tensor() * x.value;
+            },
+            [](const Arguments& a, Sizes shape, const at::Generator& generator) {
+              return random::exponential(shape, generator) / a[0].tensor();
+            }},
+           [](const at::Tensor& x, const Arguments& a, Tail tail) {
+             return log_tail_from_sf(-a[0].tensor() * x, tail);
+           });
 
 at::Tensor gamma(const Variate& x, const Arguments& a) {
   const auto [shape, rate] = tensors<2>(a);
@@ -43,17 +43,17 @@ const auto kGamma = define(
 
 Arguments as_gamma(const Arguments& chi_squared) { return {chi_squared[0].tensor() * 0.5, 0.5}; }
 
-const auto kChiSquared = define(
-    {"ChiSquared",
-     {positive("df")},
-     half_line,
-     [](const Variate& x, const Arguments& a) { return gamma(x, as_gamma(a)); },
-     [](const Arguments& a, Sizes shape, const at::Generator& generator) {
-       return draw_gamma(as_gamma(a), shape, generator);
-     }},
-    [](const at::Tensor& x, const Arguments& a, Tail tail) {
-      return gamma_tail(x, as_gamma(a), tail);
-    });
+const auto kChiSquared =
+    define({"ChiSquared",
+            {positive("df")},
+            half_line,
+            [](const Variate& x, const Arguments& a) { return gamma(x, as_gamma(a)); },
+            [](const Arguments& a, Sizes shape, const at::Generator& generator) {
+              return draw_gamma(as_gamma(a), shape, generator);
+            }},
+           [](const at::Tensor& x, const Arguments& a, Tail tail) {
+             return gamma_tail(x, as_gamma(a), tail);
+           });
 
 at::Tensor inverse_gamma(const Variate& variate, const Arguments& a) {
   return with_log(variate, -kInfinity, [&](const at::Tensor& x, const at::Tensor& log_x) {
@@ -62,18 +62,18 @@ at::Tensor inverse_gamma(const Variate& variate, const Arguments& a) {
   });
 }
 
-const auto kInverseGamma = define(
-    {"InverseGamma",
-     {positive("shape"), logged("scale")},
-     half_line,
-     inverse_gamma,
-     [](const Arguments& a, Sizes shape, const at::Generator& generator) {
-       return positive_from_log(a[1].tensor().log() -
-                                random::log_gamma(a[0].tensor(), shape, generator));
-     }},
-    [](const at::Tensor& x, const Arguments& a, Tail tail) {
-      return log_gamma_tail(a[0].tensor(), a[1].tensor().log() - x.log(), opposite(tail));
-    });
+const auto kInverseGamma =
+    define({"InverseGamma",
+            {positive("shape"), logged("scale")},
+            half_line,
+            inverse_gamma,
+            [](const Arguments& a, Sizes shape, const at::Generator& generator) {
+              return positive_from_log(a[1].tensor().log() -
+                                       random::log_gamma(a[0].tensor(), shape, generator));
+            }},
+           [](const at::Tensor& x, const Arguments& a, Tail tail) {
+             return log_gamma_tail(a[0].tensor(), a[1].tensor().log() - x.log(), opposite(tail));
+           });
 
 // log(df1 X / df2) is the logit of a Beta(df1 / 2, df2 / 2) variate.
 struct RatioAsBeta {

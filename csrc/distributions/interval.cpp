@@ -16,18 +16,20 @@ at::Tensor draw_uniform(const Arguments& a, Sizes shape, const at::Generator& ge
   return (lower + (upper - lower) * random::uniform(shape, generator)).minimum(upper);
 }
 
-const auto kUniform = define(
-    {"Uniform",
-     {{"lower"}, {"upper"}},
-     [](const Arguments& a) { return Support{a[0], a[1]}; },
-     [](const Variate& /*x*/, const Arguments& a) { return -(a[1].tensor() - a[0].tensor()).log(); },
-     draw_uniform},
-    [](const at::Tensor& x, const Arguments& a, Tail tail) {
-      const auto [lower, upper] = tensors<2>(a);
-      const at::Tensor high = upper - x < x - lower;
-      return log_probability(divided(at::where(high, upper - x, x - lower), upper - lower),
-                             is_complement(tail, high));
-    });
+const auto kUniform =
+    define({"Uniform",
+            {{"lower"}, {"upper"}},
+            [](const Arguments& a) { return Support{a[0], a[1]}; },
+            [](const Variate& /*x*/, const Arguments& a) {
+              return -(a[1].tensor() - a[0].tensor()).log();
+            },
+            draw_uniform},
+           [](const at::Tensor& x, const Arguments& a, Tail tail) {
+             const auto [lower, upper] = tensors<2>(a);
+             const at::Tensor high = upper - x < x - lower;
+             return log_probability(divided(at::where(high, upper - x, x - lower), upper - lower),
+                                    is_complement(tail, high));
+           });
 
 Support flat_support(const Arguments& a) {
   Support support;
@@ -56,26 +58,26 @@ at::Tensor beta(const Variate& x, const Arguments& a) {
   return times_log(alpha - 1, x) + upper_term - log_beta(alpha, beta);
 }
 
-const auto kBeta = define(
-    {"Beta",
-     {positive("alpha"), positive("beta")},
-     [](const Arguments& /*a*/) { return Support{0, 1}; },
-     beta,
-     [](const Arguments& a, Sizes shape, const at::Generator& generator) {
-       // Short of the ends, where the density need not be finite.
-       return random::logit_beta(a[0].tensor(), a[1].tensor(), shape, generator)
-           .sigmoid_()
-           .clamp_(std::numeric_limits<double>::min(), 1 - 0x1p-53);
-     }},
-    [](const at::Tensor& x, const Arguments& a, Tail tail) {
-      return log_beta_tail(a[0].tensor(), a[1].tensor(), x.log() - (-x).log1p(), tail);
-    });
+const auto kBeta =
+    define({"Beta",
+            {positive("alpha"), positive("beta")},
+            [](const Arguments& /*a*/) { return Support{0, 1}; },
+            beta,
+            [](const Arguments& a, Sizes shape, const at::Generator& generator) {
+              // Short of the ends, where the density need not be finite.
+              return random::logit_beta(a[0].tensor(), a[1].tensor(), shape, generator)
+                  .sigmoid_()
+                  .clamp_(std::numeric_limits<double>::min(), 1 - 0x1p-53);
+            }},
+           [](const at::Tensor& x, const Arguments& a, Tail tail) {
+             return log_beta_tail(a[0].tensor(), a[1].tensor(), x.log() - (-x).log1p(), tail);
+           });
 
 // (1 - cos(angle)) / 2, without the cancellation.
 at::Tensor haversine(const at::Tensor& angle) { return (0.5 * angle).sin().square(); }
 
-// The log integral of exp(kappa (cos(t) - 1)) from `start` over `length`, within [0, pi]. Only kappa
-// has a gradient.
+// The log integral of exp(kappa (cos(t) - 1)) from `start` over `length`, within [0, pi]. Only
+// kappa has a gradient.
 at::Tensor log_slope_integral(const at::Tensor& kappa, const at::Tensor& start,
                               const at::Tensor& length) {
   const at::Tensor height = haversine(start);

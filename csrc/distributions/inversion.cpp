@@ -77,8 +77,8 @@ class Search {
     const at::Tensor next = x_ - change;
     const at::Tensor inside = (next > low_) & (next < high_);
     // The error after a step is about the square of the one before.
-    const at::Tensor converged = (inside & (excess.abs() < 1e-8)) | (excess == 0) |
-                                 ((next == x_) & (change != 0));
+    const at::Tensor converged =
+        (inside & (excess.abs() < 1e-8)) | (excess == 0) | ((next == x_) & (change != 0));
     const at::Tensor middle = middle_double(low_, high_);
     result_.index_copy_(0, rows_, at::where(converged, at::where(inside, next, x_), high_));
     x_ = step >= 8 && step % 2 == 0 ? middle : at::where(inside, next, middle);

@@ -56,19 +56,19 @@ const auto kStudentT =
             }},
            student_t_tail);
 
-const auto kHalfStudentT = define(
-    {"HalfStudentT",
-     {logged("df"), logged("scale")},
-     half_line,
-     [](const Variate& x, const Arguments& a) {
-       return student_t(x.value, a[0].tensor(), a[1].tensor(), kLog2 - kLogRoot2Pi);
-     },
-     [](const Arguments& a, Sizes shape, const at::Generator& generator) {
-       return a[1].tensor() * draw_student_t(a[0].tensor(), shape, generator).abs_();
-     }},
-    [](const at::Tensor& x, const Arguments& a, Tail tail) {
-      return half_student_t_tail(divided(x, a[1].tensor()), a[0].tensor(), tail);
-    });
+const auto kHalfStudentT =
+    define({"HalfStudentT",
+            {logged("df"), logged("scale")},
+            half_line,
+            [](const Variate& x, const Arguments& a) {
+              return student_t(x.value, a[0].tensor(), a[1].tensor(), kLog2 - kLogRoot2Pi);
+            },
+            [](const Arguments& a, Sizes shape, const at::Generator& generator) {
+              return a[1].tensor() * draw_student_t(a[0].tensor(), shape, generator).abs_();
+            }},
+           [](const at::Tensor& x, const Arguments& a, Tail tail) {
+             return half_student_t_tail(divided(x, a[1].tensor()), a[0].tensor(), tail);
+           });
 
 at::Tensor cauchy(const at::Tensor& deviation, const at::Tensor& scale, double log_constant) {
   return log_constant - scale.log() - divided(deviation, scale).square().log1p();
@@ -89,69 +89,67 @@ const auto kCauchy = define(
       return log_probability(z.new_ones({}).atan2(distance(z)) / kPi, is_complement(tail, z > 0));
     });
 
-const auto kHalfCauchy = define(
-    {"HalfCauchy",
-     {logged("scale")},
-     half_line,
-     [](const Variate& x, const Arguments& a) {
-       return cauchy(x.value, a[0].tensor(), kLog2 - kLogPi);
-     },
-     [](const Arguments& a, Sizes shape, const at::Generator& generator) {
-       return a[0].tensor() * (random::uniform(shape, generator) * (kPi / 2)).tan_();
-     }},
-    [](const at::Tensor& x, const Arguments& a, Tail tail) {
-      const at::Tensor z = divided(x, a[0].tensor());
-      const at::Tensor far = z > 1;
-      const at::Tensor angle = at::where(far, 1.0, z).atan2(at::where(far, z, 1.0));
-      return log_probability(angle * (2 / kPi), is_complement(tail, far));
-    });
+const auto kHalfCauchy =
+    define({"HalfCauchy",
+            {logged("scale")},
+            half_line,
+            [](const Variate& x, const Arguments& a) {
+              return cauchy(x.value, a[0].tensor(), kLog2 - kLogPi);
+            },
+            [](const Arguments& a, Sizes shape, const at::Generator& generator) {
+              return a[0].tensor() * (random::uniform(shape, generator) * (kPi / 2)).tan_();
+            }},
+           [](const at::Tensor& x, const Arguments& a, Tail tail) {
+             const at::Tensor z = divided(x, a[0].tensor());
+             const at::Tensor far = z > 1;
+             const at::Tensor angle = at::where(far, 1.0, z).atan2(at::where(far, z, 1.0));
+             return log_probability(angle * (2 / kPi), is_complement(tail, far));
+           });
 
-const auto kLaplace = define(
-    {"Laplace",
-     {{"loc"}, logged("scale")},
-     real_line,
-     [](const Variate& x, const Arguments& a) {
-       return -(2 * a[1].tensor()).log() - standardised(x.value, a).abs();
-     },
-     [](const Arguments& a, Sizes shape, const at::Generator& generator) {
-       const at::Tensor up = random::exponential(shape, generator);
-       return located(up - random::exponential(shape, generator), a);
-     }},
-    [](const at::Tensor& x, const Arguments& a, Tail tail) {
-      const at::Tensor z = standardised(x, a);
-      return log_tail_from(-kLog2 - distance(z), z > 0, tail);
-    });
+const auto kLaplace = define({"Laplace",
+                              {{"loc"}, logged("scale")},
+                              real_line,
+                              [](const Variate& x, const Arguments& a) {
+                                return -(2 * a[1].tensor()).log() - standardised(x.value, a).abs();
+                              },
+                              [](const Arguments& a, Sizes shape, const at::Generator& generator) {
+                                const at::Tensor up = random::exponential(shape, generator);
+                                return located(up - random::exponential(shape, generator), a);
+                              }},
+                             [](const at::Tensor& x, const Arguments& a, Tail tail) {
+                               const at::Tensor z = standardised(x, a);
+                               return log_tail_from(-kLog2 - distance(z), z > 0, tail);
+                             });
 
-const auto kLogistic = define(
-    {"Logistic",
-     {{"loc"}, logged("scale")},
-     real_line,
-     [](const Variate& x, const Arguments& a) {
-       const FoldedLogit z(standardised(x.value, a));
-       return z.log_odds - 2 * z.odds.log1p() - a[1].tensor().log();
-     },
-     [](const Arguments& a, Sizes shape, const at::Generator& generator) {
-       return located(random::uniform(shape, generator).logit_(), a);
-     }},
-    [](const at::Tensor& x, const Arguments& a, Tail tail) {
-      const FoldedLogit z(standardised(x, a));
-      return at::where(is_complement(tail, z.positive), 0.0, z.log_odds) - z.odds.log1p();
-    });
+const auto kLogistic =
+    define({"Logistic",
+            {{"loc"}, logged("scale")},
+            real_line,
+            [](const Variate& x, const Arguments& a) {
+              const FoldedLogit z(standardised(x.value, a));
+              return z.log_odds - 2 * z.odds.log1p() - a[1].tensor().log();
+            },
+            [](const Arguments& a, Sizes shape, const at::Generator& generator) {
+              return located(random::uniform(shape, generator).logit_(), a);
+            }},
+           [](const at::Tensor& x, const Arguments& a, Tail tail) {
+             const FoldedLogit z(standardised(x, a));
+             return at::where(is_complement(tail, z.positive), 0.0, z.log_odds) - z.odds.log1p();
+           });
 
-const auto kGumbel = define(
-    {"Gumbel",
-     {{"loc"}, logged("scale")},
-     real_line,
-     [](const Variate& x, const Arguments& a) {
-       const at::Tensor reflected = -standardised(x.value, a);
-       return reflected - reflected.exp() - a[1].tensor().log();
-     },
-     [](const Arguments& a, Sizes shape, const at::Generator& generator) {
-       return located(-random::exponential(shape, generator).log_(), a);
-     }},
-    [](const at::Tensor& x, const Arguments& a, Tail tail) {
-      return log_exponential_tail(-standardised(x, a), opposite(tail));
-    });
+const auto kGumbel = define({"Gumbel",
+                             {{"loc"}, logged("scale")},
+                             real_line,
+                             [](const Variate& x, const Arguments& a) {
+                               const at::Tensor reflected = -standardised(x.value, a);
+                               return reflected - reflected.exp() - a[1].tensor().log();
+                             },
+                             [](const Arguments& a, Sizes shape, const at::Generator& generator) {
+                               return located(-random::exponential(shape, generator).log_(), a);
+                             }},
+                            [](const at::Tensor& x, const Arguments& a, Tail tail) {
+                              return log_exponential_tail(-standardised(x, a), opposite(tail));
+                            });
 
 }  // namespace
 

@@ -27,19 +27,19 @@ const auto kNormal = define({"Normal",
                              draw_normal},
                             normal_tail);
 
-const auto kHalfNormal = define(
-    {"HalfNormal",
-     {logged("scale")},
-     half_line,
-     [](const Variate& x, const Arguments& a) {
-       return normal(x.value, a[0].tensor(), kLog2 - kLogRoot2Pi);
-     },
-     [](const Arguments& a, Sizes shape, const at::Generator& generator) {
-       return a[0].tensor() * random::normal(shape, generator).abs_();
-     }},
-    [](const at::Tensor& x, const Arguments& a, Tail tail) {
-      return log_half_normal_tail(divided(x, a[0].tensor()), tail);
-    });
+const auto kHalfNormal =
+    define({"HalfNormal",
+            {logged("scale")},
+            half_line,
+            [](const Variate& x, const Arguments& a) {
+              return normal(x.value, a[0].tensor(), kLog2 - kLogRoot2Pi);
+            },
+            [](const Arguments& a, Sizes shape, const at::Generator& generator) {
+              return a[0].tensor() * random::normal(shape, generator).abs_();
+            }},
+           [](const at::Tensor& x, const Arguments& a, Tail tail) {
+             return log_half_normal_tail(divided(x, a[0].tensor()), tail);
+           });
 
 at::Tensor log_normal(const Variate& x, const Arguments& a) {
   return with_log(x, -kInfinity, [&](const at::Tensor& /*x*/, const at::Tensor& log_x) {
@@ -47,15 +47,17 @@ at::Tensor log_normal(const Variate& x, const Arguments& a) {
   });
 }
 
-const auto kLogNormal = define(
-    {"LogNormal",
-     {{"log_mean"}, logged("log_sd")},
-     half_line,
-     log_normal,
-     [](const Arguments& a, Sizes shape, const at::Generator& generator) {
-       return positive_from_log(draw_normal(a, shape, generator));
-     }},
-    [](const at::Tensor& x, const Arguments& a, Tail tail) { return normal_tail(x.log(), a, tail); });
+const auto kLogNormal =
+    define({"LogNormal",
+            {{"log_mean"}, logged("log_sd")},
+            half_line,
+            log_normal,
+            [](const Arguments& a, Sizes shape, const at::Generator& generator) {
+              return positive_from_log(draw_normal(a, shape, generator));
+            }},
+           [](const at::Tensor& x, const Arguments& a, Tail tail) {
+             return normal_tail(x.log(), a, tail);
+           });
 
 at::Tensor skew_normal(const Variate& x, const Arguments& a) {
   const auto [loc, scale, slant] = tensors<3>(a);

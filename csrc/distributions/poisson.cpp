@@ -22,17 +22,17 @@ at::Tensor poisson(const Variate& x, const Arguments& a) {
          (times_log(x.value, ratio) - count * (ratio - x.value.clamp_max(1)));
 }
 
-const auto kPoisson = define(
-    {"Poisson",
-     {mean_named("rate")},
-     counts,
-     poisson,
-     [](const Arguments& a, Sizes shape, const at::Generator& generator) {
-       return random::poisson(a[0].tensor(), shape, generator);
-     }},
-    [](const at::Tensor& x, const Arguments& a, Tail tail) {
-      return log_gamma_tail(x + 1, safe_log(a[0].tensor()), opposite(tail));
-    });
+const auto kPoisson =
+    define({"Poisson",
+            {mean_named("rate")},
+            counts,
+            poisson,
+            [](const Arguments& a, Sizes shape, const at::Generator& generator) {
+              return random::poisson(a[0].tensor(), shape, generator);
+            }},
+           [](const at::Tensor& x, const Arguments& a, Tail tail) {
+             return log_gamma_tail(x + 1, safe_log(a[0].tensor()), opposite(tail));
+           });
 
 at::Tensor poisson_log(const Variate& x, const Arguments& a) {
   const at::Tensor& log_rate = a[0].tensor();
@@ -40,17 +40,17 @@ at::Tensor poisson_log(const Variate& x, const Arguments& a) {
   return x.value * at::where(x.value == 0, 0.0, log_rate) - log_rate.exp() - log_factorial(x.value);
 }
 
-const auto kPoissonLog = define(
-    {"PoissonLog",
-     {{"log_rate"}},
-     counts,
-     poisson_log,
-     [](const Arguments& a, Sizes shape, const at::Generator& generator) {
-       return random::poisson(a[0].tensor().exp(), shape, generator);
-     }},
-    [](const at::Tensor& x, const Arguments& a, Tail tail) {
-      return log_gamma_tail(x + 1, a[0].tensor(), opposite(tail));
-    });
+const auto kPoissonLog =
+    define({"PoissonLog",
+            {{"log_rate"}},
+            counts,
+            poisson_log,
+            [](const Arguments& a, Sizes shape, const at::Generator& generator) {
+              return random::poisson(a[0].tensor().exp(), shape, generator);
+            }},
+           [](const at::Tensor& x, const Arguments& a, Tail tail) {
+             return log_gamma_tail(x + 1, a[0].tensor(), opposite(tail));
+           });
 
 // Every form of the negative binomial, as a Poisson whose rate is Gamma(shape, 1) times a scale.
 struct GammaMixture {
@@ -117,19 +117,19 @@ const auto kNegativeBinomial2Log = define_gamma_mixture<from_log_mean>(
        return log_coefficient(x.value, phi) + logit_sequence(x.value, phi, x.value + phi, logit);
      }});
 
-const auto kGeometric = define(
-    {"Geometric",
-     {{"prob", Domain::kProbability, true}},
-     counts,
-     [](const Variate& x, const Arguments& a) {
-       return a[0].tensor().log() + times_log_complement(x.value, a[0].tensor());
-     },
-     [](const Arguments& a, Sizes shape, const at::Generator& generator) {
-       return (random::exponential(shape, generator) / -(-a[0].tensor()).log1p()).floor_();
-     }},
-    [](const at::Tensor& x, const Arguments& a, Tail tail) {
-      return log_tail_from_sf((x + 1) * safe_log_complement(a[0].tensor()), tail);
-    });
+const auto kGeometric =
+    define({"Geometric",
+            {{"prob", Domain::kProbability, true}},
+            counts,
+            [](const Variate& x, const Arguments& a) {
+              return a[0].tensor().log() + times_log_complement(x.value, a[0].tensor());
+            },
+            [](const Arguments& a, Sizes shape, const at::Generator& generator) {
+              return (random::exponential(shape, generator) / -(-a[0].tensor()).log1p()).floor_();
+            }},
+           [](const at::Tensor& x, const Arguments& a, Tail tail) {
+             return log_tail_from_sf((x + 1) * safe_log_complement(a[0].tensor()), tail);
+           });
 
 }  // namespace
 

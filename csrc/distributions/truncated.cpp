@@ -122,7 +122,8 @@ const auto kTruncated = std::make_shared<const Family>(
     with_tails({"Truncated", {{"lower"}, {"upper"}}, truncated_support, truncated, draw_truncated},
                truncated_tail));
 
-Distribution truncate(const Distribution& distribution, const Operand& lower, const Operand& upper) {
+Distribution truncate(const Distribution& distribution, const Operand& lower,
+                      const Operand& upper) {
   if (lower.number().value_or(-kInfinity) > upper.number().value_or(kInfinity)) {
     throw std::invalid_argument("Truncated: lower must be less than upper. Swap them.");
   }
@@ -139,14 +140,14 @@ Distribution truncate(const Distribution& distribution, const Operand& lower, co
   });
 }
 
-const bool kOffered = offer({"Truncated",
-                             {{"dist", Constructor::Kind::kDistribution},
-                              {"lower", Constructor::Kind::kOptionalOperand},
-                              {"upper", Constructor::Kind::kOptionalOperand}},
-                             [](const Constructor::Arguments& a) {
-                               return Truncated(std::get<Distribution>(a[0]), if_given(a[1]),
-                                                if_given(a[2]));
-                             }});
+const bool kOffered =
+    offer({"Truncated",
+           {{"dist", Constructor::Kind::kDistribution},
+            {"lower", Constructor::Kind::kOptionalOperand},
+            {"upper", Constructor::Kind::kOptionalOperand}},
+           [](const Constructor::Arguments& a) {
+             return Truncated(std::get<Distribution>(a[0]), if_given(a[1]), if_given(a[2]));
+           }});
 
 }  // namespace
 

@@ -49,23 +49,23 @@ at::Tensor draw_zero_inflated(const Arguments& a, Sizes shape, const at::Generat
   return a.inner[0].draw(shape, generator).masked_fill(extra, 0);
 }
 
-const auto kZeroInflated = std::make_shared<const Family>(with_tails(
-    {"ZeroInflated",
-     {{"prob", Domain::kProbability}},
-     inflated_support,
-     zero_inflated,
-     draw_zero_inflated},
-    [](const at::Tensor& x, const Arguments& a, Tail tail) {
-      return mix(a[0].tensor(), tail == Tail::kLower ? x >= 0 : x < 0,
-                 log_tail(a.inner[0], x, tail));
-    }));
+const auto kZeroInflated = std::make_shared<const Family>(
+    with_tails({"ZeroInflated",
+                {{"prob", Domain::kProbability}},
+                inflated_support,
+                zero_inflated,
+                draw_zero_inflated},
+               [](const at::Tensor& x, const Arguments& a, Tail tail) {
+                 return mix(a[0].tensor(), tail == Tail::kLower ? x >= 0 : x < 0,
+                            log_tail(a.inner[0], x, tail));
+               }));
 
-const bool kOffered = offer({"ZeroInflated",
-                             {{"prob"}, {"dist", Constructor::Kind::kDistribution}},
-                             [](const Constructor::Arguments& a) {
-                               return ZeroInflated(std::get<Operand>(a[0]),
-                                                   std::get<Distribution>(a[1]));
-                             }});
+const bool kOffered =
+    offer({"ZeroInflated",
+           {{"prob"}, {"dist", Constructor::Kind::kDistribution}},
+           [](const Constructor::Arguments& a) {
+             return ZeroInflated(std::get<Operand>(a[0]), std::get<Distribution>(a[1]));
+           }});
 
 }  // namespace
 

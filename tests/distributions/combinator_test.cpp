@@ -22,8 +22,8 @@ TEST_P(Combinators, GivePosteriorsWithKnownMeans) {
     m.sample("far", Truncated(Normal(0, 1), 50, 51));
     // Two events in a time at risk of 8, so the posterior is Gamma(5, 10).
     const at::Tensor rate = m.sample("rate", Gamma(3, 2));
-    m.observe("time", Censored(Truncated(Exponential(rate), data["entry"], data["end"]),
-                               data["running"]));
+    m.observe("time",
+              Censored(Truncated(Exponential(rate), data["entry"], data["end"]), data["running"]));
     // Two zeros in five, so the posterior is Beta(4, 6).
     const at::Tensor prob = m.sample("prob", Beta(2, 3));
     m.observe("amount", ZeroInflated(prob, Gamma(0.5, 2)));

@@ -21,6 +21,7 @@ class Saved : public OnDevice {
     // The script also runs language.txt, so this fails if Python disagrees with that.
     static const int status = [] {
       std::filesystem::create_directories(folder());
+      // NOLINTNEXTLINE(bugprone-command-processor)
       return std::system(c10::str("'" TORCH_PYTHON "' -B -W ignore tests/script/save_modules.py ",
                                   folder(), " '" LIBRARY_PATH "'")
                              .c_str());

@@ -67,7 +67,7 @@ Values sliced(c10::ArrayRef<Value> items, const Slice& slice) {
 }
 
 // TorchScript's dict tells 1 from 1.0, and hashes no tuple.
-const Value& checked_key(const Value& key) {
+Value checked_key(const Value& key) {
   if (!key.isInt() && !key.isString())
     fail("A key must be an int or a str, not ", describe(key), ".");
   return key;

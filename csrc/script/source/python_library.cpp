@@ -188,7 +188,7 @@ void add_math(Members& all) {
         if (numbers.empty() || !value.isNone())
           numbers.push_back(to_real(value, "The argument of " + path));
       }
-      const Value result = body(numbers);
+      Value result = body(numbers);
       const auto is_finite = [](double number) { return std::isfinite(number); };
       if (result.isDouble() && !is_finite(result.toDouble()) &&
           std::ranges::all_of(numbers, is_finite)) {

@@ -132,7 +132,8 @@ class Fitter {
     if (!is_sequence(value) && !length) return std::nullopt;
     const bool sizes = element->kind() == c10::TypeKind::SymIntType;
     c10::impl::GenericList list(sizes ? c10::IntType::get() : element);
-    for (const Value& item : is_sequence(value) ? elements(value) : Values(*length, value)) {
+    for (const Value& item :
+         is_sequence(value) ? elements(value) : Values(length.value_or(0), value)) {
       const std::optional<Value> converted = convert(item, *element);
       if (!converted) return std::nullopt;
       list.push_back(*converted);

@@ -136,7 +136,7 @@ std::optional<Value> torch_member(const std::string& path) {
 }
 
 std::optional<Value> tensor_attribute(const at::Tensor& tensor, const std::string& name) {
-  const auto method = [&](std::vector<std::string> names, auto body) {
+  const auto method = [&](std::vector<std::string> names, const auto& body) {
     return make_function(name, std::move(names), 0,
                          [tensor, body](const Values& x) -> Value { return body(tensor, x); });
   };
