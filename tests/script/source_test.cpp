@@ -110,7 +110,7 @@ TEST(Sites, EveryDistributionTakesItsArgumentsByName) {
     std::string keywords;
     for (const auto& parameter : constructor.parameters) keywords += parameter.name + "='text', ";
     const auto load = [&, &called = name] {
-      from_source("model = bg." + called + "(" + keywords + ")");
+      from_source(c10::str("model = bg.", called, "(", keywords, ")"));
     };
     if (constructor.parameters.empty()) {
       EXPECT_NO_THROW(load());
