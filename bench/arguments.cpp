@@ -22,7 +22,8 @@ constexpr const char* kUsage = R"(usage: bayesgpu-bench COMMAND [OPTION]...
     --chains, --draws, --warmup, --threads, --device, --engine, --metric: as in bayesgpu::Options
   data PROBLEM       print a problem's data, for peers
   summarize KEY...   summarise float64 draws [chain, draw, key] on standard input (--chains, --device)
-  diagnostics        time R-hat and ESS of random draws (--chains, --draws, --entries, --device))";
+  diagnostics        time R-hat and ESS of random draws (--chains, --draws, --entries, --device)
+  summary            time the verdict and summary of autocorrelated draws (likewise))";
 
 template <class Number>
 Number positive(std::string_view text) {

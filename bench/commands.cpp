@@ -22,6 +22,7 @@
 #include <system_error>
 
 #include "bench/problems.h"
+#include "csrc/fit/fit_state.h"
 
 namespace bench {
 namespace {
@@ -211,6 +212,26 @@ Json time_diagnostics(const Arguments& arguments) {
     }));
   }
   return {{"shape", draws.sizes().vec()}, {"seconds", seconds}};
+}
+
+Json time_summary(const Arguments& arguments) {
+  bg::FitState state{
+      .variables = {{.name = "x", .shape = {arguments.entries}}},
+      .values = at::randn({arguments.options.chains.value_or(4),
+                           arguments.options.draws.value_or(1000), arguments.entries},
+                          at::device(device_of(arguments)).dtype(at::kDouble))};
+  // As in summary.py. Independent draws would let the sum of autocorrelations stop at once.
+  for (int64_t t = 1; t < state.values.size(1); ++t) {
+    state.values.select(1, t).add_(state.values.select(1, t - 1), 0.5);
+  }
+  for (const auto& [name, member, dtype] : bg::kSampleStatistics) {
+    state.stats.*member = state.values.new_zeros(state.values.sizes().slice(0, 2), dtype);
+  }
+  Json seconds;
+  for (int64_t repeat = 0; repeat < arguments.seeds; ++repeat) {
+    seconds.push_back(seconds_of([&] { bg::Fit(state).summary(); }));
+  }
+  return {{"shape", state.values.sizes().vec()}, {"seconds", seconds}};
 }
 
 }  // namespace bench

@@ -12,5 +12,6 @@ Json time_fits(const Arguments& arguments);
 Json export_data(const Arguments& arguments);
 Json summarize_draws(const Arguments& arguments);
 Json time_diagnostics(const Arguments& arguments);
+Json time_summary(const Arguments& arguments);
 
 }  // namespace bench

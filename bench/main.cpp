@@ -10,6 +10,7 @@ int main(int count, char** words) try {
       {"data", bench::export_data},
       {"summarize", bench::summarize_draws},
       {"diagnostics", bench::time_diagnostics},
+      {"summary", bench::time_summary},
   };
   const bench::Arguments arguments = bench::parse_arguments(count, words);
   const auto command = commands.find(arguments.command);

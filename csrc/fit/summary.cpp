@@ -8,6 +8,7 @@
 #include <ostream>
 #include <stdexcept>
 
+#include "csrc/fit/summary_table.h"
 #include "csrc/fit/text_table.h"
 #include "csrc/fit/wording.h"
 
@@ -40,6 +41,41 @@ class NumberStyle {
   int last_place_;
   bool is_fixed_;
 };
+
+std::string table(const Summary& summary, int64_t max_rows) {
+  std::vector<std::vector<std::string>> rows{table_headings(summary)};
+  const std::vector<bool> chosen = choose_rows(summary, max_rows);
+  for (size_t i = 0; i < chosen.size(); ++i) {
+    if (chosen[i]) {
+      rows.push_back(table_row(summary, summary.entries[i]));
+    } else if (i == 0 || chosen[i - 1]) {
+      rows.push_back({"..."});
+    }
+  }
+  std::string text = align_table(rows);
+  const int64_t shown = std::ranges::count(chosen, true);
+  if (shown < std::ssize(chosen)) {
+    text += "Showing " + wording::grouped(shown) + " of " + count_of(std::ssize(chosen), "row") +
+            ", among them those with the worst R-hat and ESS.\n";
+  }
+  return text;
+}
+
+std::string run_line(const Summary& summary) {
+  std::string text = count_of(summary.chains, "chain") + " of " + count_of(summary.draws, "draw");
+  if (!summary.has_verdict) return text + '.';
+  if (summary.superchains > 0) text += " in " + count_of(summary.superchains, "superchain");
+  return text + "; " + count_of(summary.divergences, "divergence") + "; mean depth " +
+         fixed(summary.mean_depth, 1) + ", deepest " + std::to_string(summary.max_depth) +
+         "; E-BFMI " + fixed(summary.e_bfmi, 2) + ".";
+}
+
+}  // namespace
+
+std::vector<std::string> table_headings(const Summary& summary) {
+  return {"", "mean", "sd", "mcse", "2.5%", "25%", "50%", "75%", "97.5%", "ess_bulk", "ess_tail",
+          summary.superchains > 0 ? "nested_rhat" : "rhat"};
+}
 
 double shown_rhat(const Summary& summary, const EntrySummary& entry) {
   return summary.superchains > 0 ? entry.nested_rhat : entry.rhat;
@@ -74,7 +110,6 @@ std::vector<std::string> table_row(const Summary& summary, const EntrySummary& e
           unless_constant(fixed(shown_rhat(summary, entry), 3))};
 }
 
-/// Which entries to print: the worst by each diagnostic, then the first few of every variable.
 std::vector<bool> choose_rows(const Summary& summary, int64_t max_rows) {
   constexpr int64_t kWorstRows = 3;
   constexpr double kInfinity = std::numeric_limits<double>::infinity();
@@ -110,38 +145,6 @@ std::vector<bool> choose_rows(const Summary& summary, int64_t max_rows) {
                 [&](int64_t row) { return entries[row].key == "lp" ? -1 : place[row]; });
   return chosen;
 }
-
-std::string table(const Summary& summary, int64_t max_rows) {
-  std::vector<std::vector<std::string>> rows{{"", "mean", "sd", "mcse", "2.5%", "25%", "50%", "75%",
-                                              "97.5%", "ess_bulk", "ess_tail",
-                                              summary.superchains > 0 ? "nested_rhat" : "rhat"}};
-  const std::vector<bool> chosen = choose_rows(summary, max_rows);
-  for (size_t i = 0; i < chosen.size(); ++i) {
-    if (chosen[i]) {
-      rows.push_back(table_row(summary, summary.entries[i]));
-    } else if (i == 0 || chosen[i - 1]) {
-      rows.push_back({"..."});
-    }
-  }
-  std::string text = align_table(rows);
-  const int64_t shown = std::ranges::count(chosen, true);
-  if (shown < std::ssize(chosen)) {
-    text += "Showing " + wording::grouped(shown) + " of " + count_of(std::ssize(chosen), "row") +
-            ", among them those with the worst R-hat and ESS.\n";
-  }
-  return text;
-}
-
-std::string run_line(const Summary& summary) {
-  std::string text = count_of(summary.chains, "chain") + " of " + count_of(summary.draws, "draw");
-  if (!summary.has_verdict) return text + '.';
-  if (summary.superchains > 0) text += " in " + count_of(summary.superchains, "superchain");
-  return text + "; " + count_of(summary.divergences, "divergence") + "; mean depth " +
-         fixed(summary.mean_depth, 1) + ", deepest " + std::to_string(summary.max_depth) +
-         "; E-BFMI " + fixed(summary.e_bfmi, 2) + ".";
-}
-
-}  // namespace
 
 const EntrySummary& Summary::operator[](std::string_view key) const {
   for (const auto name : {&EntrySummary::key, &EntrySummary::label}) {

@@ -18,7 +18,6 @@ using wording::count_of;
 using wording::fixed;
 using wording::list_of;
 
-constexpr double kRhatLimit = 1.01;
 /// Above this, further draws may not be the cure.
 constexpr double kWideRhat = 1.2;
 /// Nested R-hat passes chains that stay in their own modes if every superchain has the same mix of

@@ -7,6 +7,8 @@
 
 namespace bayesgpu {
 
+inline constexpr double kRhatLimit = 1.01;
+
 /// The statistics that a verdict rests on.
 struct Evidence;
 

@@ -6,6 +6,7 @@
 
 #include <cerrno>
 #include <cstdio>
+#include <fstream>
 #include <stdexcept>
 #include <system_error>
 #include <utility>
@@ -150,6 +151,12 @@ void OutputFile::write(std::string_view bytes) {
 }
 
 void OutputFile::close() { checked(::close(std::exchange(descriptor_, -1))); }
+
+bool starts_with(const fs::path& file, std::string_view bytes) {
+  std::string start(bytes.size(), '\0');
+  std::ifstream(file).read(start.data(), std::ssize(start));
+  return start == bytes;
+}
 
 void write_file(const fs::path& path, std::string_view bytes) {
   OutputFile file(path);

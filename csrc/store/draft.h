@@ -61,6 +61,9 @@ class OutputFile {
   int descriptor_;
 };
 
+/// For an `OutputKind::is_at`.
+bool starts_with(const std::filesystem::path& file, std::string_view bytes);
+
 void write_file(const std::filesystem::path& path, std::string_view bytes);
 
 }  // namespace bayesgpu::store

@@ -1,7 +1,6 @@
 #include <ATen/ops/arange.h>
 #include <bayesgpu/export.h>
 
-#include <fstream>
 #include <iomanip>
 #include <sstream>
 #include <utility>
@@ -16,10 +15,7 @@ namespace fs = std::filesystem;
 using namespace store;
 
 bool is_table(const fs::path& file) {
-  constexpr std::string_view kStart = R"(".chain",".iteration")";
-  std::string start(kStart.size(), '\0');
-  std::ifstream(file).read(start.data(), std::ssize(start));
-  return start == kStart;
+  return starts_with(file, R"(".chain",".iteration")");
 }
 
 /// 1, 2, 3... along one axis of `[chain, draw]`.

@@ -8,6 +8,7 @@
 #include <bayesgpu/distributions.h>
 #include <bayesgpu/export.h>
 #include <bayesgpu/fit.h>
+#include <bayesgpu/graph.h>
 #include <bayesgpu/inspect.h>
 #include <bayesgpu/load_model.h>
 #include <bayesgpu/loops.h>
@@ -17,6 +18,8 @@
 #include <bayesgpu/options.h>
 #include <bayesgpu/predict.h>
 #include <bayesgpu/read_data.h>
+#include <bayesgpu/plots.h>
+#include <bayesgpu/report.h>
 #include <bayesgpu/run_info.h>
 #include <bayesgpu/store.h>
 #include <bayesgpu/summary.h>
