@@ -1,9 +1,9 @@
 #include "csrc/fit/text_table.h"
 
 #include <algorithm>
-#include <bit>
 #include <span>
-#include <utility>
+
+#include "csrc/io/text.h"
 
 namespace bayesgpu {
 namespace {
@@ -11,7 +11,7 @@ namespace {
 constexpr size_t kLineWidth = 100;
 constexpr size_t kColumnGap = 2;
 
-using CodeRange = std::pair<char32_t, char32_t>;
+using io::CodeRange;
 /// Combining marks, joiners and variation selectors.
 constexpr CodeRange kZeroWidth[] = {{0x300, 0x36F},   {0x1AB0, 0x1AFF}, {0x1DC0, 0x1DFF},
                                     {0x200B, 0x200F}, {0x20D0, 0x20FF}, {0xFE00, 0xFE0F}};
@@ -23,15 +23,9 @@ constexpr CodeRange kDoubleWidth[] = {{0x1100, 0x115F},   {0x2E80, 0xA4CF},  {0x
 /// Columns on a terminal. `wcswidth` would depend on the process's locale.
 size_t display_width(std::string_view text) {
   size_t width = 0;
-  for (size_t i = 0; i < text.size();) {
-    const auto lead = static_cast<unsigned char>(text[i++]);
-    char32_t code = lead & (0x7F >> std::countl_one(lead));
-    for (; i < text.size() && (text[i] & 0xC0) == 0x80; ++i) code = code << 6 | (text[i] & 0x3F);
-    const auto is_in = [&](std::span<const CodeRange> ranges) {
-      return std::ranges::any_of(ranges,
-                                 [&](CodeRange r) { return r.first <= code && code <= r.second; });
-    };
-    width += is_in(kZeroWidth) ? 0 : is_in(kDoubleWidth) ? 2 : 1;
+  while (!text.empty()) {
+    const char32_t code = io::take_character(text);
+    width += io::is_among(code, kZeroWidth) ? 0 : io::is_among(code, kDoubleWidth) ? 2 : 1;
   }
   return width;
 }

@@ -30,8 +30,9 @@ void put_in_order(std::vector<std::string>& levels, const std::string& column) {
 }
 
 /// The text without what a typist varies: capitals, spacing and a full stop at the end.
-std::string folded(std::string text) {
-  for (const std::string_view space : {" ", "\t", "\r", "\n", "\u00A0"}) erase_all(text, space);
+std::string folded(std::string_view level) {
+  std::string text = as_seen(level);
+  std::erase(text, ' ');
   if (text.ends_with('.')) text.pop_back();
   for (char& c : text) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
   return text;
@@ -72,11 +73,12 @@ void ColumnBuilder::add_number(double value) {
 }
 
 Column ColumnBuilder::finish(std::vector<int64_t> shape) && {
-  if (words_.count > 0 && !declared_) {
-    check_is_text();
-    check_levels();
+  if (words_.count > 0 && !levels_given_) {
+    if (!declared_) check_is_text();
+    check_spellings();
+    if (!declared_) check_totals();
+    sort_levels();
   }
-  if (words_.count > 0 && !levels_given_) sort_levels();
   column_.shape = std::move(shape);
   return std::move(column_);
 }
@@ -126,19 +128,30 @@ void ColumnBuilder::check_is_text() const {
   }
 }
 
-void ColumnBuilder::check_levels() const {
-  const auto arrival = [&](size_t code) {
-    return Sighting{column_.name, column_.labels[code], arrivals_[code].line,
-                    arrivals_[code].index};
-  };
-  std::unordered_map<std::string, size_t> codes_by_folded;
+Sighting ColumnBuilder::arrival(size_t code) const {
+  return {column_.name, column_.labels[code], arrivals_[code].line, arrivals_[code].index};
+}
+
+void ColumnBuilder::check_spellings() const {
+  std::unordered_map<std::string, size_t> codes_by_spelling;
   for (size_t code = 0; code < column_.labels.size(); ++code) {
-    const auto [other, is_new] = codes_by_folded.emplace(folded(column_.labels[code]), code);
+    const std::string& label = column_.labels[code];
+    const std::string seen = as_seen(label);
+    if (std::ranges::count(file_->options.missing, seen) > 0) {
+      fail(arrival(code).describe(), " looks like a missing value, ", in_quotes(seen),
+           ". Correct it, or list it in `missing`.");
+    }
+    // Naming a column vouches only for the differences that its owner can see.
+    const auto [other, is_new] = codes_by_spelling.emplace(declared_ ? seen : folded(seen), code);
     if (is_new) continue;
-    fail(arrival(code).describe(), " looks like another spelling of ",
-         in_quotes(column_.labels[other->second]), ". Spell them alike, or name the column in ",
-         "`categorical` if they differ.");
+    const std::string& first = column_.labels[other->second];
+    fail(arrival(code).describe(), " looks like another spelling of ", in_quotes(first),
+         ". Spell them alike, or ", as_seen(first) == seen ? "list the levels" : "name the column",
+         " in `categorical` if they differ.");
   }
+}
+
+void ColumnBuilder::check_totals() const {
   constexpr auto kTotals = std::to_array<std::string_view>(
       {"total", "total:", "totals", "grandtotal", "sum", "average", "mean"});
   const Sighting last = arrival(column_.labels.size() - 1);

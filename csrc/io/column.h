@@ -53,7 +53,9 @@ class ColumnBuilder {
   void push(double value);
   void add_word(std::string_view cell, int64_t line);
   void check_is_text() const;
-  void check_levels() const;
+  Sighting arrival(size_t code) const;
+  void check_spellings() const;
+  void check_totals() const;
   void sort_levels();
 
   Column column_;

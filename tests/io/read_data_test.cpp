@@ -138,13 +138,32 @@ TEST_F(ReadData, AsksWhereATableIsAmbiguous) {
 }
 
 TEST_F(ReadData, AsksAboutMisspeltLevelsAndTotals) {
-  for (const char* other : {"Big one", "big one.", "big\u00A0one", "big  one"}) {
+  for (const char* other : {"Big one", "big one.", "bigone"}) {
     const std::string text = "g\nbig one\n"s + other + "\n";
     expect_refused(text, {"line 3", "another spelling of \"big one\"", "`categorical`"});
     EXPECT_EQ(read(text, {.categorical = {{"g", {}}}}).levels("g"), 2);
   }
   expect_refused("g,n\na,1\nb,2\nTotal,3\n", {"\"Total\" at line 4", "Remove that row"});
   EXPECT_EQ(read("g,n\ntotal,1\npartial,2\ntotal,3\n").levels("g"), 2);
+}
+
+TEST_F(ReadData, MakesNoLevelOfWhatCannotBeSeen) {
+  const ReadOptions named{.categorical = {{"g", {}}}};
+  for (const std::string unseen : {"\t", "\v", "\x1A", "\x7F", "\u00AD", "\u2009", "\u200B",
+                                   "\u200E", "\u2060", "\u3000", "\uFEFF", "\U000E0001"}) {
+    for (const ReadOptions& options : {ReadOptions(), named}) {
+      const auto table = [](const std::string& cell) {
+        return "g,n\nno,1\nyes,2\n\"" + cell + "\",3\n";
+      };
+      expect_refused(table("no" + unseen), {"line 4", "\"no\\", "spelling of \"no\""}, options);
+      expect_refused(table(unseen + "yes"), {"line 4", "spelling of \"yes\""}, options);
+      expect_refused(table(unseen), {"line 4", "missing value"}, options);
+      expect_refused(table("NA" + unseen), {"line 4", "missing value"}, options);
+    }
+  }
+  const std::string spaced = "g\nbig one\nbig\u00A0one\n";
+  expect_refused(spaced, {"\"big\\u00a0one\"", "list the levels"}, named);
+  EXPECT_EQ(read(spaced, {.categorical = {{"g", {"big one", "big\u00A0one"}}}}).levels("g"), 2);
 }
 
 TEST_F(ReadData, RefusesBrokenTables) {
