@@ -26,6 +26,34 @@ bool hides_nan(const c10::FunctionSchema& schema, std::span<const c10::IValue> a
   return !other.isSameIdentity(arguments[0]) && !(other.isDouble() && std::isinf(other.toDouble()));
 }
 
+// Whether a call picks among entries, as a model does to deal with those that have no value.
+bool selects(const c10::FunctionSchema& schema) {
+  static const std::set<std::string> names = {
+      "aten::where",        "aten::masked_fill",   "aten::masked_fill_",
+      "aten::nan_to_num",   "aten::nan_to_num_",   "aten::index",
+      "aten::index_select", "aten::masked_select", "aten::index_put_"};
+  return names.contains(schema.name());
+}
+
+// Where each tensor among the arguments is NaN. Empty if a number among them is.
+std::vector<at::Tensor> nan_operands(std::span<const c10::IValue> arguments) {
+  std::vector<at::Tensor> masks;
+  for (const c10::IValue& argument : arguments) {
+    if (argument.isDouble() && std::isnan(argument.toDouble())) return {};
+    for_each_tensor(argument, [&](const at::Tensor& tensor) { masks.push_back(tensor.isnan()); });
+  }
+  return masks;
+}
+
+// The first NaN of an elementwise result that none of its operands had.
+std::optional<int64_t> first_new_nan(const at::Tensor& result,
+                                     const std::vector<at::Tensor>& inherited) {
+  if (inherited.empty() || !result.is_floating_point()) return std::nullopt;
+  at::Tensor made = result.isnan();
+  for (const at::Tensor& mask : inherited) made = made.logical_and(mask.logical_not());
+  return first_set(made);
+}
+
 }  // namespace
 
 Probe::Probe(const Data& data) : data_(data) {
@@ -63,7 +91,7 @@ std::optional<std::string> Probe::missing_source(const at::Tensor& tensor) {
     if (const auto entry = first_set(data_[column].isnan())) {
       return c10::str("Column \"", column, "\" is missing (NaN)",
                       describe_place(data_[column].sizes(), *entry),
-                      ". Only observed outcomes may be: drop such rows or fill them in.");
+                      ". Only observed outcomes may be: impute() it, or drop such rows.");
     }
   }
   return std::nullopt;
@@ -88,12 +116,16 @@ void Probe::on_call(const c10::OperatorHandle& op, std::vector<c10::IValue>& sta
       const Origin& operand = origin(tensor);
       sources.varies |= operand.varies;
       sources.columns.insert(operand.columns.begin(), operand.columns.end());
+      if (sources.invalid.empty()) sources.invalid = operand.invalid;
     });
   }
   note_operands(schema, arguments, sources);
   // A status check gives the model nothing to branch on.
   branches_ |= !checking_site_ && !schema.returns().empty() &&
                reads_on_host(op, arguments, [&](const at::Tensor& x) { return varies(x); });
+  const bool transforms_data = !checking_site_ && !sources.varies && !sources.columns.empty() &&
+                               sources.invalid.empty() && op.hasTag(at::Tag::pointwise);
+  const auto inherited = transforms_data ? nan_operands(arguments) : std::vector<at::Tensor>();
 
   run();
 
@@ -107,6 +139,12 @@ void Probe::on_call(const c10::OperatorHandle& op, std::vector<c10::IValue>& sta
         varying_entries_ += tensor.numel();
       } else {
         made.columns.insert(sources.columns.begin(), sources.columns.end());
+        made.invalid = selects(schema) ? "" : sources.invalid;
+        if (const auto entry = first_new_nan(tensor, inherited)) {
+          made.invalid =
+              c10::str(schema.name(), " makes a NaN from column \"", *sources.columns.begin(), '"',
+                       describe_place(tensor.sizes(), *entry));
+        }
       }
     });
   }

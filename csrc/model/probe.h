@@ -34,6 +34,8 @@ class Probe : public CallObserver {
   bool varies(const at::Tensor& tensor) const;
   /// Names the column and row of a NaN in the data that `tensor` is computed from.
   std::optional<std::string> missing_source(const at::Tensor& tensor);
+  /// Names a call that made a NaN out of numbers, such as log(-1), on the way to `tensor`.
+  const std::string& invalid_source(const at::Tensor& tensor) { return origin(tensor).invalid; }
 
   /// Whether the host has read something that varies. After that, anything may.
   bool branches() const { return branches_; }
@@ -52,6 +54,8 @@ class Probe : public CallObserver {
     /// Keeps its address from being reused.
     std::optional<c10::weak_intrusive_ptr<c10::StorageImpl>> pin;
     std::set<std::string> columns;
+    /// Empty, or the message of `invalid_source`.
+    std::string invalid;
     bool varies = false;
     bool writable = false;
     bool read = false;

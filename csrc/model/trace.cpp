@@ -100,8 +100,19 @@ class Tracer : public Context {
     site.value = value.detach().clone();
   }
 
+  at::Tensor missing_entries(const Site& site, const at::Tensor& value) {
+    at::Tensor missing = value.isnan();
+    if (const std::string cause = probe_.invalid_source(value);
+        !cause.empty() && first_set(missing)) {
+      fail(site, cause,
+           ", where no value is missing. Correct the data or the formula, or mark such rows as "
+           "missing with where(valid, value, nan).");
+    }
+    return missing;
+  }
+
   void leave_out_missing(Site& site, const Distribution& distribution, const at::Tensor& value) {
-    const at::Tensor missing = value.isnan();
+    const at::Tensor missing = missing_entries(site, value);
     const auto count = missing.sum().item<int64_t>();
     if (count == 0) return;
     if (count == value.numel()) {
@@ -125,7 +136,7 @@ class Tracer : public Context {
     check_shape(site, distribution);
     check_arguments(site, distribution, probe_);
     check_observations(site, distribution, value);
-    const at::Tensor missing = value.isnan();
+    const at::Tensor missing = missing_entries(site, value);
     site.imputed = indices_of(missing);
     site.variable = variable_at(name, site.shape, site.imputed);
     if (const int64_t count = site.imputed.numel(); count > 0) {

@@ -85,6 +85,17 @@ TEST(MistakeTest, Observations) {
   EXPECT_NO_THROW(posterior_of(BODY(m.observe("y", PoissonLog(b)))));
 }
 
+TEST(MistakeTest, AValueWithNoResultIsNotMissing) {
+  const std::vector<std::string> named = {"makes a NaN from column", "row 0"};
+  expect_mistake(named, BODY(m.observe("z", Normal(b, 1), 2 * (d["y"] - 1.5).log())));
+  expect_mistake(named, BODY(m.observe("z", Normal(b, 1), (d["y"] - 1.5).sqrt_())));
+  expect_mistake(named, BODY(m.observe("z", Normal(b, 1), (d["y"] - 1) / (d["y"] - 1))));
+  expect_mistake(named, BODY(m.impute("z", Normal(b, 1), (d["y"] - 1.5).log() + d["gappy"])));
+  EXPECT_NO_THROW(posterior_of(BODY(m.observe("z", Normal(b, 1), (d["gappy"] + 1).log()))));
+  EXPECT_NO_THROW(posterior_of(BODY(
+      m.observe("z", Normal(b, 1), at::where(d["y"] > 1.5, (d["y"] - 1.5).log(), std::nan(""))))));
+}
+
 TEST(MistakeTest, MissingPredictors) {
   const std::vector<std::string> named = {"Column \"gappy\"", "row 2"};
   expect_mistake(named, BODY(m.observe("y", Normal(b * d["gappy"], 1))));
