@@ -1,5 +1,6 @@
 #include "csrc/script/value.h"
 
+#include <ATen/core/jit_type.h>
 #include <ATen/ops/scalar_tensor.h>
 #include <ATen/ops/stack.h>
 #include <ATen/ops/tensor.h>
@@ -113,6 +114,14 @@ Value make_list(const Values& items) {
 
 Value make_tuple(Values items) { return c10::ivalue::Tuple::create(std::move(items)); }
 
+Value make_named_tuple(const std::vector<std::string>& names, Values items) {
+  const auto types = c10::fmap(items, [](const Value& item) -> c10::TypePtr {
+    return item.isTensor() ? c10::TensorType::get() : item.type();
+  });
+  const auto type = c10::TupleType::createNamed(c10::QualifiedName("result"), names, types);
+  return c10::ivalue::Tuple::createNamed(std::move(items), type);
+}
+
 Value call(const Value& function, Arguments arguments) {
   if (const auto* found = unbox<Function>(function)) return found->call(std::move(arguments));
   fail("Cannot call ", describe(function), ".");
@@ -120,6 +129,9 @@ Value call(const Value& function, Arguments arguments) {
 
 std::string describe(const Value& value) {
   if (const auto* dotted = unbox<Dotted>(value)) {
+    if (dotted->path.starts_with("torch.") && dotted->path.ends_with("Tensor")) {
+      return dotted->path + ", which is only a type here. Use torch.tensor";
+    }
     const bool density = dotted->path.starts_with("torch.distributions");
     return dotted->path + ", which a source file does not have. " +
            (density ? "Use bg.Normal and its kind, or save a traced module"

@@ -80,6 +80,7 @@ Value make_function(std::string name, std::vector<std::string> names, size_t req
                     std::function<Value(const Values&)> call);
 Value make_list(const Values& items);
 Value make_tuple(Values items);
+Value make_named_tuple(const std::vector<std::string>& names, Values items);
 Value call(const Value& function, Arguments arguments);
 
 inline bool is_integer(const Value& value) { return value.isInt() || value.isBool(); }

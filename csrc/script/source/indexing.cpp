@@ -115,4 +115,10 @@ void set_item(const Value& object, const Value& index, const Value& value) {
   }
 }
 
+Value make_dict(const Values& pairs) {
+  Value dict = c10::impl::GenericDict(c10::AnyType::get(), c10::AnyType::get());
+  for (const Value& pair : pairs) set_item(dict, get_item(pair, 0), get_item(pair, 1));
+  return dict;
+}
+
 }  // namespace bayesgpu::script

@@ -164,12 +164,6 @@ class Interpreter {
     }
   }
 
-  static Value make_dict(const Values& pairs) {
-    Value dict = c10::impl::GenericDict(c10::AnyType::get(), c10::AnyType::get());
-    for (const Value& pair : pairs) set_item(dict, get_item(pair, 0), get_item(pair, 1));
-    return dict;
-  }
-
   Value collect(const Node& node, const FramePtr& frame) {
     const auto inner = std::make_shared<Frame>(Frame{frame});
     execute(node[0], inner);

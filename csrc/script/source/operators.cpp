@@ -6,6 +6,7 @@
 #include <cmath>
 #include <map>
 #include <string>
+#include <tuple>
 
 #include "csrc/script/errors.h"
 #include "csrc/script/sites.h"
@@ -225,6 +226,15 @@ Value compare(std::string_view symbol, const Value& left, const Value& right) {
       return in_order(symbol, left.toScalar().toLong(), right.toScalar().toLong());
     }
     return in_order(symbol, left.toScalar().toDouble(), right.toScalar().toDouble());
+  }
+  // Python says that they differ, which would quietly turn an indicator into a constant.
+  for (const auto& [tensor, other] : {std::tie(left, right), std::tie(right, left)}) {
+    if (tensor.isTensor() && is_sequence(other)) refuse(symbol, left, right);
+    if (tensor.isTensor() && other.isString()) {
+      fail("Cannot compare a tensor with ", in_quotes(other.toStringRef()),
+           ": a text column holds the codes of its levels. Fix their order and compare a code, as "
+           "in bg.recode(\"sex\", [\"f\", \"m\"]) == 1.");
+    }
   }
   if (left.isString() && right.isString()) {
     return in_order(symbol, left.toStringRef(), right.toStringRef());

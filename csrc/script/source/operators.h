@@ -16,5 +16,6 @@ Value compare(std::string_view symbol, const Value& left, const Value& right);
 
 Value get_item(const Value& object, const Value& index);
 void set_item(const Value& object, const Value& index, const Value& value);
+Value make_dict(const Values& pairs);
 
 }  // namespace bayesgpu::script

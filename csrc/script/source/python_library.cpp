@@ -63,7 +63,7 @@ Value range(const Values& x) {
   check_list_length(count);
   Values items;
   for (int64_t i = 0; i < count; ++i) items.emplace_back(start + i * step);
-  return make_tuple(std::move(items));
+  return make_list(items);  // As an index or an input of scan, a tuple would mean several.
 }
 
 Value zip(Arguments arguments) {
@@ -118,6 +118,19 @@ bool is_instance(const Value& value, const Value& type) {
   fail("isinstance knows torch.Tensor, int, float, bool, str, list and tuple.");
 }
 
+Value dict(const Arguments& arguments) {
+  Values pairs;
+  if (const Value from = Arguments{arguments.positional}.bind("dict", {"pairs"}, 0)[0];
+      !from.isNone()) {
+    pairs = elements(from);
+    if (from.isGenericDict()) {
+      for (Value& key : pairs) key = make_tuple({key, get_item(from, key)});
+    }
+  }
+  for (const auto& [key, value] : arguments.named) pairs.push_back(make_tuple({key, value}));
+  return make_dict(pairs);
+}
+
 // Standard output is for results.
 Value print(const Arguments& arguments) {
   std::cerr << c10::Join(" ", c10::fmap(arguments.positional, to_text)) + "\n";
@@ -133,6 +146,7 @@ void add_builtins(Members& all) {
   all["__name__"] = "model";
   all["zip"] = make_function(zip);
   all["print"] = make_function(print);
+  all["dict"] = make_function(dict);
   all["min"] = extreme("min", false);
   all["max"] = extreme("max", true);
   add("int", {"x"}, 1, to_int);
@@ -152,6 +166,13 @@ void add_builtins(Members& all) {
   add("isinstance", {"x", "type"}, 2, [](const Values& x) { return is_instance(x[0], x[1]); });
   add("sum", {"iterable", "start"}, 1,
       [](const Values& x) { return fold("+", x[0], x[1].isNone() ? 0 : x[1]); });
+  add("divmod", {"a", "b"}, 2, [](const Values& x) {
+    return make_tuple({apply_binary("//", x[0], x[1]), apply_binary("%", x[0], x[1])});
+  });
+  add("map", {"function", "iterable"}, 2, [](const Values& x) {
+    return box(Iterator{
+        c10::fmap(elements(x[1]), [&](const Value& item) { return call(x[0], {{item}}); })});
+  });
   add("math.prod", {"iterable"}, 1, [](const Values& x) { return fold("*", x[0], 1); });
   add("round", {"x"}, 1, [](const Values& x) {
     return x[0].isInt() ? x[0].toInt() : truncated(std::nearbyint(detached_real(x[0], "x")));
@@ -229,6 +250,15 @@ std::optional<Value> list_method(const Value& list, const std::string& name) {
       return Value();
     });
   }
+  if (name == "index") {
+    return make_function(name, {"x"}, 1, [list](const Values& x) {
+      const Values items = elements(list);
+      const auto found = std::ranges::find_if(
+          items, [&](const Value& item) { return to_truth(compare("==", item, x[0])); });
+      if (found == items.end()) fail(in_quotes(to_text(x[0])), " is not in the list.");
+      return static_cast<int64_t>(found - items.begin());
+    });
+  }
   if (name != "pop") return std::nullopt;
   return make_function(name, {}, 0, [list](const Values&) {
     Value last = get_item(list, -1);
@@ -287,6 +317,12 @@ std::optional<Value> python_attribute(const Value& object, const std::string& na
   if (object.isString() && name == "format") {
     return make_function(
         [object](const Arguments& x) { return format(object.toStringRef(), x.positional); });
+  }
+  if (object.isString() && name == "join") {
+    return make_function(name, {"iterable"}, 1, [object](const Values& x) {
+      const auto text = [](const Value& item) { return to_string(item, "An item to join"); };
+      return c10::Join(object.toStringRef(), c10::fmap(elements(x[0]), text));
+    });
   }
   if (object.isTuple()) {
     const auto& fields = object.toTupleRef().type()->schema();

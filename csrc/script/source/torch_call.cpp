@@ -155,11 +155,8 @@ Value to_result(const c10::FunctionSchema& schema, Values stack) {
     return stack[0].isList() ? make_tuple(elements(stack[0])) : stack[0];
   }
   if (schema.returns()[0].name().empty()) return make_tuple(std::move(stack));
-  const auto type = c10::TupleType::createNamed(
-      c10::QualifiedName("result"),
-      c10::fmap(schema.returns(), [](const auto& x) { return x.name(); }),
-      c10::fmap(schema.returns(), [](const auto& x) { return x.type(); }));
-  return c10::ivalue::Tuple::createNamed(std::move(stack), type);
+  return make_named_tuple(c10::fmap(schema.returns(), [](const auto& x) { return x.name(); }),
+                          std::move(stack));
 }
 
 [[noreturn]] void refuse(const std::string& name, const Arguments& arguments, const Value* self) {

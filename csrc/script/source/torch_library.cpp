@@ -1,4 +1,5 @@
-#include <ATen/ops/_unique.h>
+#include <ATen/ScalarOps.h>
+#include <ATen/ops/_unique2.h>
 
 #include <limits>
 #include <map>
@@ -6,23 +7,45 @@
 #include <utility>
 
 #include "csrc/script/source/library.h"
+#include "csrc/script/source/operators.h"
 #include "csrc/script/source/torch_call.h"
 
 namespace bayesgpu::script {
 namespace {
 
+// PyTorch takes Python's types for dtypes. Any other value is returned as it is.
+Value as_dtype(const Value& value) {
+  for (const auto& [type, dtype] : {std::pair{"float", at::kDouble}, std::pair{"int", at::kLong},
+                                    std::pair{"bool", at::kBool}}) {
+    if (value.isSameIdentity(python_member(type).value_or(Value()))) return box(dtype);
+  }
+  return value;
+}
+
+// The operator takes the two lists of axes that `dims` stands for.
+Arguments with_contracted_axes(const Arguments& arguments) {
+  const Values x = arguments.bind("tensordot", {"a", "b", "dims"}, 2);
+  if (is_sequence(x[2])) return {{x[0], x[1], get_item(x[2], 0), get_item(x[2], 1)}};
+  const int64_t count = x[2].isNone() ? 2 : to_integer(x[2], "dims");
+  if (count < 0 || count > to_tensor(x[0], "a").dim())
+    fail("tensordot cannot sum ", count, " axes.");
+  Values last;
+  Values first;
+  for (int64_t axis = 0; axis < count; ++axis) {
+    last.emplace_back(axis - count);
+    first.emplace_back(axis);
+  }
+  return {{x[0], x[1], make_list(last), make_list(first)}};
+}
+
 // Where Python's function differs from the operator of its name.
 Value call_as_python(const std::string& name, Arguments arguments, const Value* self) {
   arguments.take("requires_grad");
   for (auto& [keyword, value] : arguments.named) {
-    for (const auto& [type, dtype] : {std::pair{"float", at::kDouble}, std::pair{"int", at::kLong},
-                                      std::pair{"bool", at::kBool}}) {
-      if (keyword == "dtype" && value.isSameIdentity(python_member(type).value_or(Value()))) {
-        value = box(dtype);
-      }
-    }
+    if (keyword == "dtype") value = as_dtype(value);
   }
   Values& positional = arguments.positional;
+  if (name == "to") positional = c10::fmap(positional, as_dtype);
   if (name == "to" && !positional.empty() &&
       (positional[0].isDevice() || positional[0].isString())) {
     positional.erase(positional.begin());  // The fit chooses the device.
@@ -30,6 +53,14 @@ Value call_as_python(const std::string& name, Arguments arguments, const Value* 
   const size_t given = positional.size() + (self != nullptr ? 1 : 0);
   if (name == "norm" && given == 1) {
     arguments.named.emplace_back("p", arguments.take("p").value_or(2));
+  }
+  if (name == "tensordot") return call_torch(name, with_contracted_axes(arguments), self);
+  if (name == "nonzero" && to_truth(arguments.take("as_tuple").value_or(false))) {
+    return call_torch("nonzero_numpy", arguments, self);
+  }
+  const bool arithmetic = name == "add" || name == "sub" || name == "mul" || name == "div";
+  if (arithmetic && self == nullptr && given == 2 && is_number(positional[0])) {
+    positional[0] = at::native::wrapped_scalar_tensor(positional[0].toScalar());
   }
   return call_torch(name, arguments, self);
 }
@@ -50,9 +81,20 @@ Value tensor_maker(const std::string& name, bool copies) {
   });
 }
 
-Value unique(const at::Tensor& tensor, const Value& return_inverse) {
-  const auto [values, inverse] = at::_unique(tensor, true, to_truth(return_inverse));
-  return to_truth(return_inverse) ? make_tuple({values, inverse}) : values;
+Value unique(const at::Tensor& tensor, const Value& return_inverse, const Value& return_counts) {
+  const auto [values, inverse, counts] =
+      at::_unique2(tensor, true, to_truth(return_inverse), to_truth(return_counts));
+  Values results{values};
+  if (to_truth(return_inverse)) results.emplace_back(inverse);
+  if (to_truth(return_counts)) results.emplace_back(counts);
+  return results.size() == 1 ? results[0] : make_tuple(results);
+}
+
+// Of float64, which every floating type is in a model.
+Value finfo(const Values& /*type*/) {
+  using Limits = std::numeric_limits<double>;
+  return make_named_tuple({"eps", "tiny", "max", "min"},
+                          {Limits::epsilon(), Limits::min(), Limits::max(), Limits::lowest()});
 }
 
 const std::map<std::string, at::ScalarType>& dtypes() {
@@ -83,8 +125,12 @@ const std::map<std::string, Value>& special_members() {
         {"is_tensor",
          make_function("is_tensor", {"obj"}, 1, [](const Values& x) { return x[0].isTensor(); })},
         {"unique",
-         make_function("unique", {"input", "sorted", "return_inverse"}, 1,
-                       [](const Values& x) { return unique(to_tensor(x[0], "input"), x[2]); })},
+         make_function(
+             "unique", {"input", "sorted", "return_inverse", "return_counts"}, 1,
+             [](const Values& x) { return unique(to_tensor(x[0], "input"), x[2], x[3]); })},
+        {"finfo", make_function("finfo", {"type"}, 0, finfo)},
+        {"numel", make_function("numel", {"input"}, 1,
+                                [](const Values& x) { return to_tensor(x[0], "input").numel(); })},
         {"Size", python_member("tuple").value_or(Value())},
         {"device", always(at::Device(at::kCPU))},
         {"get_default_dtype", always(box(at::kDouble))},
@@ -153,6 +199,7 @@ std::optional<Value> tensor_attribute(const at::Tensor& tensor, const std::strin
   if (name == "dim") return returning(tensor.dim());
   if (name == "numel") return returning(tensor.numel());
   if (name == "cpu" || name == "cuda") return returning(tensor);
+  if (name == "type") return operator_function("to", tensor);
   if (name == "new_tensor") {
     return method({"data"}, [](const at::Tensor& self, const Values& x) {
       return to_tensor(x[0], "The data of new_tensor").to(self.scalar_type(), false, true);
@@ -164,8 +211,8 @@ std::optional<Value> tensor_attribute(const at::Tensor& tensor, const std::strin
     });
   }
   if (name == "unique") {
-    return method({"sorted", "return_inverse"},
-                  [](const at::Tensor& self, const Values& x) { return unique(self, x[1]); });
+    return method({"sorted", "return_inverse", "return_counts"},
+                  [](const at::Tensor& self, const Values& x) { return unique(self, x[1], x[2]); });
   }
   if (name == "item" || name == "tolist") {
     return method({}, [name](const at::Tensor& self, const Values&) {
