@@ -38,6 +38,27 @@ std::string folded(std::string_view level) {
   return text;
 }
 
+/// A level with a placeholder for each accented Latin letter, which Unicode can write as one
+/// character or with a separate accent.
+struct Unaccented {
+  explicit Unaccented(std::string_view level) {
+    constexpr CodeRange kAccented[] = {{0xC0, 0x24F}, {0x1E00, 0x1EFF}};
+    constexpr CodeRange kAccents[] = {{0x300, 0x36F}};
+    while (!level.empty()) {
+      const char32_t code = take_character(level);
+      if (is_among(code, kAccents) && !letters.empty()) {
+        letters.back() = 0;
+        has_separate_accent = true;
+      } else {
+        letters += is_among(code, kAccented) ? 0 : code;
+      }
+    }
+  }
+
+  std::u32string letters;
+  bool has_separate_accent = false;
+};
+
 }  // namespace
 
 ColumnBuilder::ColumnBuilder(std::string name, FileState& file)
@@ -76,6 +97,7 @@ Column ColumnBuilder::finish(std::vector<int64_t> shape) && {
   if (words_.count > 0 && !levels_given_) {
     if (!declared_) check_is_text();
     check_spellings();
+    check_accents();
     if (!declared_) check_totals();
     sort_levels();
   }
@@ -148,6 +170,23 @@ void ColumnBuilder::check_spellings() const {
     fail(arrival(code).describe(), " looks like another spelling of ", in_quotes(first),
          ". Spell them alike, or ", as_seen(first) == seen ? "list the levels" : "name the column",
          " in `categorical` if they differ.");
+  }
+}
+
+void ColumnBuilder::check_accents() const {
+  std::unordered_map<std::u32string, size_t> separately_accented;
+  for (size_t code = 0; code < column_.labels.size(); ++code) {
+    const Unaccented level(column_.labels[code]);
+    if (level.has_separate_accent) separately_accented.emplace(level.letters, code);
+  }
+  if (separately_accented.empty()) return;
+  for (const std::string& label : column_.labels) {
+    const Unaccented level(label);
+    const auto other = separately_accented.find(level.letters);
+    if (level.has_separate_accent || other == separately_accented.end()) continue;
+    fail(arrival(other->second).describe(), " looks like ", in_quotes(label),
+         " with its accent as a character of its own. Spell them alike, or list the levels in "
+         "`categorical` if they differ.");
   }
 }
 

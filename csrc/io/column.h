@@ -55,6 +55,7 @@ class ColumnBuilder {
   void check_is_text() const;
   Sighting arrival(size_t code) const;
   void check_spellings() const;
+  void check_accents() const;
   void check_totals() const;
   void sort_levels();
 
