@@ -127,9 +127,10 @@ at::Tensor disturbed(const at::Tensor& values) {
   if (values.numel() == 0) return values;
   const auto [least, most] = values.aminmax();
   if (!least.equal(most)) return at::where(values == most, least, most);
-  // In every other entry, so that the spread changes too.
-  const at::Tensor steps = at::arange(1, values.numel() + 1, at::kLong).remainder(2);
-  return values + steps.view(values.sizes()) * (most.item<double>() >= 1 ? -1 : 1);
+  // By uneven steps, so that the spread changes too.
+  const at::Tensor steps =
+      at::arange(1, values.numel() + 1, at::kLong).remainder(2).view(values.sizes());
+  return most.item<double>() >= 1 ? values - steps : values + 2 - steps;
 }
 
 Data with_one_more_row(Data data, int64_t rows, bool raises_counts) {
@@ -203,7 +204,9 @@ Names sites_needing_outcome(const Experiment& experiment, const Survey& survey, 
     };
     // What only censors has no bearing on the draws.
     if (labels.size() == 1 || std::ranges::none_of(survey.sightings, is_read)) continue;
-    altered.data.set(column, disturbed(experiment.data[column]), labels);
+    const at::Tensor other = disturbed(experiment.data[column]);
+    altered.data.set(column, labels.empty() ? other : other.clamp_max(std::ssize(labels) - 1),
+                     labels);
     const std::vector<const Site*> changed = sites_changed(survey, altered);
     if (const Site* site = first_drawn(changed, drawn)) {
       io::fail("The data have no values of ", io::in_quotes(column), ", which ", site->call(),
@@ -252,6 +255,34 @@ Names sites_by_row(const Experiment& experiment, const Survey& survey, int64_t r
     }
   }
   return found;
+}
+
+const Site* site_using_row_count(const Experiment& experiment, const Survey& survey, int64_t rows) {
+  Experiment longer = experiment;
+  longer.data = with_one_more_row(experiment.data, rows, /*raises_counts=*/false);
+  longer.imposed = survey.statistics;
+  const std::optional<Survey> other = try_survey(longer);
+  if (!other || other->sightings.size() != survey.sightings.size()) return nullptr;
+  const auto keeps_rows = [](const at::Tensor& before, const at::Tensor& after) {
+    return before.dim() == 0 || !has_rows(after, before.size(0) + 1) ||
+           before.sizes().slice(1) != after.sizes().slice(1) ||
+           // A product of longer matrices may round differently.
+           before.numel() == 0 ||
+           before.allclose(after.slice(0, 0, -1), 0,
+                           1e-9 * before.nan_to_num(0, 0, 0).abs().max().item<double>(),
+                           /*equal_nan=*/true);
+  };
+  for (size_t i = 0; i < survey.sightings.size(); ++i) {
+    const Site& site = survey.trace.sites[i];
+    if (site.has_parameter()) {
+      if (other->trace.sites[i].variable.shape != site.variable.shape) return nullptr;
+    } else if (site.kind != Site::Kind::kConstant &&
+               !std::ranges::equal(survey.sightings[i].inputs, other->sightings[i].inputs,
+                                   keeps_rows)) {
+      return &site;
+    }
+  }
+  return nullptr;
 }
 
 }  // namespace bayesgpu::workflow

@@ -30,4 +30,8 @@ Names sites_needing_outcome(const Experiment& experiment, const Survey& survey, 
 /// The parameters that have an entry for each row of the tables which have `rows` rows.
 Names sites_by_row(const Experiment& experiment, const Survey& survey, int64_t rows);
 
+/// The first outcome or deterministic in whose rows the very number of rows plays a part, as in
+/// `x / len(x)`. Null if there is none, or if parameters grow with the rows too.
+const Site* site_using_row_count(const Experiment& experiment, const Survey& survey, int64_t rows);
+
 }  // namespace bayesgpu::workflow

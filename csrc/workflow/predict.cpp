@@ -69,6 +69,7 @@ class Prediction {
     const Names unknown =
         sites_needing_outcome(fresh, surveyed, simulation_.drawn, state_.info.notices);
     check_statistics(fresh, surveyed, unknown);
+    check_row_counts(changed, fresh.data);
     return finish(surveyed, unknown, "predictions");
   }
 
@@ -110,6 +111,21 @@ class Prediction {
         fail(site, "it has entries for the ", rows,
              " fitted rows, which do not belong to new ones. Name it in `redraw` to draw them from "
              "its distribution, or in `reuse` if these are the fitted rows, in their order.");
+      }
+    }
+  }
+
+  void check_row_counts(const Names& changed, const Data& data) const {
+    std::set<int64_t> lengths;
+    for (const std::string& column : changed) {
+      const at::Tensor before = old_.data[column];
+      if (before.dim() == 0 || data[column].dim() == 0 || data[column].size(0) == before.size(0) ||
+          !lengths.insert(before.size(0)).second) {
+        continue;
+      }
+      if (const Site* site = site_using_row_count(old_, old_survey_, before.size(0))) {
+        fail(*site, "each row's value depends on the number of rows, which was ", before.size(0),
+             " in the fit. Wrap that number in constant() and fit again, or pass it in as data.");
       }
     }
   }

@@ -37,6 +37,15 @@ class ArviZ(ReaderTest):
                     assert_allclose(values["B"], matrix, rtol=1e-6, err_msg=name)
                     assert_allclose(values["σ"], ours["σ"][name], rtol=1e-6, err_msg=name)
 
+    def test_loo_and_predictions(self) -> None:
+        self.fit(4, 1)
+        ours = self.call_for_json("loo", "fit", "--output", "both")
+        self.call("predict", "both", "--with-fit", "--output", "all")
+        tree = open_quietly(self.folder / "all")
+        self.assertEqual(tree.posterior_predictive["y"].dims[2:], tree.observed_data["y"].dims)
+        # ArviZ takes one relative efficiency for all observations, so its tails differ a little.
+        assert_allclose(arviz.loo(tree).elpd, ours["elpd"], rtol=0.01)
+
     def test_layout(self) -> None:
         self.fit(chains=4, thin=1)
         tree = open_quietly(self.folder / "fit")

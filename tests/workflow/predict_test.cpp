@@ -61,6 +61,7 @@ TEST_P(Predict, KeepsNothingOfTheOldData) {
 TEST_P(Predict, UsesTheFitsConstants) {
   expect_line(line("(x - bg.constant('centre', x.mean()))"), R"({"x": [10]})", {7});
   expect_line(line("(x - bg.constant('centre', float(x.median())))"), R"({"x": [10]})", {8});
+  expect_line(line("x / bg.constant('n', len(x))"), R"({"x": [6]})", {2});
   // A statistic that is as it was does no harm, nor does one within a row.
   expect_line(line("x / x.max()"), R"({"x": [3, 6]})", {0.5, 1});
   const char* square = R"({"x": [[1, 2], [3, 5]], "y": [1, 2]})";
@@ -78,6 +79,7 @@ TEST_P(Predict, RefusesAStatisticOutsideConstant) {
       expect_refusal([&] { predict(line(predictor), json(data)); }, {"\"x\"", "constant()"});
     }
   }
+  expect_refusal([&] { predict(line("x / len(x)"), json(R"({"x": [1]})")); }, {"number of rows"});
   const Fit wide =
       line("(x - x.mean(0, keepdim=True)).sum(1)", R"({"x": [[1, 2], [3, 5]], "y": [1, 2]})");
   expect_refusal([&] { predict(wide, json(R"({"x": [[1, 2]]})")); }, {"mean of \"x\""});
