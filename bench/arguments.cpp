@@ -72,8 +72,8 @@ Arguments parse_arguments(int count, char** words) {
   if (optind == count) throw std::invalid_argument(kUsage);
   parsed.command = words[optind];
   parsed.names.assign(words + optind + 1, words + count);
-  if (parsed.names.empty() != (parsed.command == "diagnostics"))
-    throw std::invalid_argument(kUsage);
+  const bool takes_no_names = parsed.command == "diagnostics" || parsed.command == "summary";
+  if (parsed.names.empty() != takes_no_names) throw std::invalid_argument(kUsage);
   return parsed;
 }
 

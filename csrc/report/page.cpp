@@ -55,7 +55,8 @@ pre { padding: 10px 14px; background: #f6f7f9; font-size: 12.5px; white-space: p
   html { font-size: 12px }
   body { margin: 0; padding: 0 }
   nav, details:not([open]) { display: none }
-  table, pre, .caption { font-size: 10.5px }
+  .tiles dd { font-size: 15px }
+  table, pre, dt, .caption { font-size: 10.5px }
 }
 </style>
 )";

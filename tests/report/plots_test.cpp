@@ -131,6 +131,17 @@ TEST_P(Plots, AReportOfThousandsOfChainsIsSmall) {
   EXPECT_LT(report_of(fit_of(normal_draws({4096, 20, 12}))).size(), 2e6);
 }
 
+TEST_P(Plots, AFitWithoutItsModelSaysSoAndCanBeGivenOne) {
+  FitState state = state_of(normal_draws({4, 50, 2}), device());
+  state.origin.data = state.origin.observed = {{"y", at::tensor({0.5, -1.0})}};
+  const Fit fit(state);
+  EXPECT_THAT(report_of(fit), HasSubstr("stored without a model file"));
+  const auto model = [](Context& m, const Data& /*data*/) {
+    m.observe("y", Normal(m.sample("x", Normal(0, 1), {2}), 1));
+  };
+  EXPECT_THAT(report_of(fit, {.model = model}), Not(HasSubstr("Not shown")));
+}
+
 TEST_P(Plots, PairsShowWhereDivergencesCluster) {
   FitState state = state_of(normal_draws({4, 200, 50}), device());
   state.stats.diverging = state.values.select(2, 37).lt(-2);
