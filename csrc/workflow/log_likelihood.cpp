@@ -102,6 +102,7 @@ DrawGroup site_likelihood(const Fit& fit, const LikelihoodOptions& options, cons
   }
   if (group.quantities.size() != 1) {
     std::vector<std::string> names;
+    names.reserve(group.quantities.size());
     for (const Quantity& quantity : group.quantities) names.push_back(quantity.variable.name);
     io::fail(caller, ": the model observes ", io::listed(names), ". Choose one with `site`.");
   }

@@ -76,6 +76,7 @@ class Prediction {
  private:
   void check_names(const char* option, const Names& names) const {
     std::vector<std::string> known;
+    known.reserve(old_.fitted.quantities.size());
     for (const Quantity& quantity : old_.fitted.quantities) known.push_back(quantity.variable.name);
     for (const std::string& name : names) {
       if (std::ranges::count(known, name) == 0) {
