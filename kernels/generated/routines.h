@@ -42,6 +42,43 @@ BG_FUNCTION void solve_triangular(const Frame f, Int matrix, Int right_side, Int
   }
 }
 
+/// Gauss-Jordan elimination. Each chain has its own pivots, so rows are exchanged by selection.
+template <class Frame>
+BG_FUNCTION void invert(const Frame f, Int matrix, Int inverse, Int status, Int reduced, Int n) {
+  const auto place = [&](Int i, Int k) {
+    return k < n ? reduced + i * n + k : inverse + i * n + k - n;
+  };
+  const auto get = [&](Int i, Int k) { return load(f, f.work, place(i, k)); };
+  const auto set = [&](Int i, Int k, Real value) { store(f, f.work, place(i, k), value); };
+  for (Int i = 0; i < n; ++i) {
+    for (Int k = 0; k < n; ++k) {
+      set(i, k, load(f, f.work, matrix + i * n + k));
+      set(i, n + k, real(i == k ? 1 : 0));
+    }
+  }
+  Real failed = real(0);
+  for (Int j = 0; j < n; ++j) {
+    for (Int i = j + 1; i < n; ++i) {
+      const auto larger = fabs(get(i, j)) > fabs(get(j, j));
+      for (Int k = j; k < 2 * n; ++k) {
+        const Real above = get(j, k);
+        const Real below = get(i, k);
+        set(j, k, larger ? below : above);
+        set(i, k, larger ? above : below);
+      }
+    }
+    failed = get(j, j) == real(0) ? real(j + 1) : failed;
+    const Real scale = 1.0 / get(j, j);
+    for (Int k = j; k < 2 * n; ++k) set(j, k, get(j, k) * scale);
+    for (Int i = 0; i < n; ++i) {
+      if (i == j) continue;
+      const Real factor = get(i, j);
+      for (Int k = j; k < 2 * n; ++k) set(i, k, get(i, k) - factor * get(j, k));
+    }
+  }
+  store(f, f.work, status, failed);
+}
+
 /// Down each column.
 template <class Frame>
 BG_FUNCTION void running_sum(const Frame f, Int terms, Int sums, Int length, Int columns) {

@@ -179,7 +179,7 @@ Tensor routines(Q q) {
               at::linalg_solve_triangular(strong, sides, /*upper=*/false),
               at::linalg_solve_triangular(strong[0], m.slice(1, 0, 2), true, /*left=*/false,
                                           /*unitriangular=*/true),
-              q.cumsum(0), m.cumsum(1)});
+              at::linalg_inv(strong.flip(1)), q.cumsum(0), m.cumsum(1)});
 }
 
 Tensor large_cholesky(Q q) { return mix(at::linalg_cholesky(q.outer(q) / 70 + at::eye(70))); }

@@ -108,7 +108,7 @@ inline Fit fit_with_engine(std::unique_ptr<Engine> engine, int64_t dim, const Op
                             {});
   const ThreadLimit threads(options.threads.value_or(thread_count()));
   Progress progress(nullptr);
-  Run run(posterior, std::move(engine), resolve(options, {dim, dim, 0}), options.init, progress,
+  Run run(posterior, std::move(engine), resolve(options, {dim, dim, 0}), options.init, progress, {},
           {});
   return run.sample();
 }

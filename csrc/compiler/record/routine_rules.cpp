@@ -10,6 +10,7 @@ using Terms = std::vector<Term>;
 
 // Beyond this a tile of matrices leaves the cache, and LAPACK's blocking wins.
 constexpr int64_t kLargestMatrix = 64;
+constexpr int64_t kLargestInverse = 32;
 
 Terms call(const Terms& inputs, const std::vector<Shape>& result_shapes, Routine routine) {
   Graph& graph = inputs.front().graph();
@@ -39,6 +40,18 @@ Terms cholesky(In x) {
   const Terms results =
       call({matrices}, {matrices.shape(), {count}}, {"cholesky", count, {n}, n * n * (n + 8) / 3});
   return {transposed_if(upper, results[0]), results[1]};
+}
+
+Terms invert(In x) {
+  const Term matrices = x[0];
+  const Shape& shape = matrices.shape();
+  const int64_t n = shape.back();
+  if (n > kLargestInverse || x.number("check_errors", 0) != 0) return {};
+  const int64_t count = element_count(shape) / (n * n);
+  // The third result is the routine's scratch space.
+  const Terms results =
+      call({matrices}, {shape, {count}, shape}, {"invert", count, {n}, 4 * n * n * n});
+  return {results[0], results[1]};
 }
 
 // X A = B is solved as A' X' = B'.
@@ -97,6 +110,7 @@ Terms cumsum(In x) {
 ListRules routine_rules() {
   return {{"linalg_cholesky_ex", cholesky},
           {"linalg_solve_triangular", solve_triangular},
+          {"linalg_inv_ex", invert},
           {"cumsum", cumsum}};
 }
 
