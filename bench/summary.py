@@ -10,6 +10,7 @@ from pathlib import Path
 
 import arviz
 import numpy
+
 from product import Product
 from tables import seconds, table
 

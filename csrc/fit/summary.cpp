@@ -73,8 +73,9 @@ std::string run_line(const Summary& summary) {
 }  // namespace
 
 std::vector<std::string> table_headings(const Summary& summary) {
-  return {"", "mean", "sd", "mcse", "2.5%", "25%", "50%", "75%", "97.5%", "ess_bulk", "ess_tail",
-          summary.superchains > 0 ? "nested_rhat" : "rhat"};
+  return {"",      "mean",     "sd",       "mcse",
+          "2.5%",  "25%",      "50%",      "75%",
+          "97.5%", "ess_bulk", "ess_tail", summary.superchains > 0 ? "nested_rhat" : "rhat"};
 }
 
 double shown_rhat(const Summary& summary, const EntrySummary& entry) {

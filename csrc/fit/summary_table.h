@@ -17,5 +17,4 @@ std::vector<bool> choose_rows(const Summary& summary, int64_t max_rows);
 /// The R-hat that the verdict uses.
 double shown_rhat(const Summary& summary, const EntrySummary& entry);
 
-
 }  // namespace bayesgpu

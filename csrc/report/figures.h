@@ -16,6 +16,7 @@ std::string interval_figure(const Selection& selection);
 std::string pair_figure(const Selection& selection);
 
 /// `observed` may lack the site.
-std::string predictive_figure(const Fit& simulations, const Data& observed, const std::string& site);
+std::string predictive_figure(const Fit& simulations, const Data& observed,
+                              const std::string& site);
 
 }  // namespace bayesgpu::plots

@@ -14,9 +14,7 @@ namespace {
 namespace fs = std::filesystem;
 using namespace store;
 
-bool is_table(const fs::path& file) {
-  return starts_with(file, R"(".chain",".iteration")");
-}
+bool is_table(const fs::path& file) { return starts_with(file, R"(".chain",".iteration")"); }
 
 /// 1, 2, 3... along one axis of `[chain, draw]`.
 Quantity counter(const char* name, const DrawGroup& group, int axis) {

@@ -16,9 +16,9 @@
 #include <bayesgpu/model.h>
 #include <bayesgpu/multivariate.h>
 #include <bayesgpu/options.h>
+#include <bayesgpu/plots.h>
 #include <bayesgpu/predict.h>
 #include <bayesgpu/read_data.h>
-#include <bayesgpu/plots.h>
 #include <bayesgpu/report.h>
 #include <bayesgpu/run_info.h>
 #include <bayesgpu/store.h>

@@ -20,22 +20,22 @@ def model(data):
 DATA = f"g,y\n{LEVEL},0.5\nplain,1.5\nplain,NA\nplain,2.5\n"
 
 
-def texts_of(svg):
+def texts_of(svg: str | bytes) -> list[str | None]:
     return [node.text for node in ElementTree.fromstring(svg).findall(".//{*}text")]
 
 
-def sections_of(page):
+def sections_of(page: str) -> dict[str, str]:
     return dict(re.findall(r"<h2>(.*?)</h2>(.*?)</section>", page, re.DOTALL))
 
 
 class Commands(ProgramTest):
-    def inputs(self):
+    def inputs(self) -> tuple[str, ...]:
         return self.write("model.py", MODEL), "--data", self.write("data.csv", DATA)
 
-    def read(self, name):
+    def read(self, name: str) -> str:
         return (self.folder / name).read_text(encoding="utf-8")
 
-    def test_report_keeps_names_as_text_and_says_what_it_leaves_out(self):
+    def test_report_keeps_names_as_text_and_says_what_it_leaves_out(self) -> None:
         self.call("mcmc", *self.inputs(), "--seed", 1, "--output", "fit")
         result = self.call_for_json("report", "fit", "--output", "a.html", "--title", "<i>")
         page = self.read("a.html")
@@ -61,7 +61,7 @@ class Commands(ProgramTest):
         self.assertIn("Not shown", sections["Model graph"])
         self.assertNotIn("σ", sections["Summary"])
 
-    def test_report_replaces_only_a_report_and_only_by_force(self):
+    def test_report_replaces_only_a_report_and_only_by_force(self) -> None:
         command = "report", FORMAT_1, "--no-run-model", "--output"
         self.call(*command, "a.html")
         self.assertIn("--force", self.call(*command, "a.html", status=2)[1])
@@ -73,10 +73,10 @@ class Commands(ProgramTest):
         self.assertEqual(sorted(p.name for p in self.folder.iterdir()), ["a.html", "mine.html"])
 
     @unittest.skipUnless(shutil.which("dot"), "Graphviz is not installed")
-    def test_graphviz_reads_the_graph_as_we_draw_it(self):
+    def test_graphviz_reads_the_graph_as_we_draw_it(self) -> None:
         dot, _ = self.call("graph", *self.inputs())
 
-        def laid_out(form):
+        def laid_out(form: str) -> bytes:
             return subprocess.check_output(["dot", "-T" + form], input=dot.encode())
 
         ours = texts_of(self.call("graph", *self.inputs(), "--svg")[0])

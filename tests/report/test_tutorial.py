@@ -9,14 +9,14 @@ from program import PROGRAM, ROOT, ProgramTest
 NUMBER = r"-?\d+(?:\.\d+)?"
 
 
-def leading_numbers(line):
+def leading_numbers(line: str) -> tuple[str, list[float]]:
     """The name that starts a row of a table, and its first two numbers."""
     name, *cells = line.split()
     return name, [float(cell) for cell in cells if re.fullmatch(NUMBER, cell)][:2]
 
 
 class Tutorial(ProgramTest):
-    def test_commands_give_what_is_shown(self):
+    def test_commands_give_what_is_shown(self) -> None:
         (self.folder / "examples").symlink_to(ROOT / "examples")
         (self.folder / "build").mkdir()
         (self.folder / "build" / "bayesgpu").symlink_to(PROGRAM)
@@ -44,7 +44,7 @@ class Tutorial(ProgramTest):
         for page in re.findall(r"--output (\S+\.html)", script):
             self.assertNotIn("Not shown", next(self.folder.glob(f"*/{page}")).read_text("utf-8"))
 
-    def compare(self, shown, output):
+    def compare(self, shown: str, output: str) -> int:
         rows = dict(leading_numbers(line) for line in reversed(output.splitlines()) if line.strip())
         compared = 0
         for line in shown.splitlines():

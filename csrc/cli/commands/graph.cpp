@@ -16,7 +16,8 @@ struct Request {
 Action declare(Flags& flags) {
   auto& request = flags.variable<Request>();
   const ModelInput& model = add_model(flags);
-  flags.add("--svg", "", "Prints a drawing in place of DOT, with no need for Graphviz", request.svg);
+  flags.add("--svg", "", "Prints a drawing in place of DOT, with no need for Graphviz",
+            request.svg);
   flags.add("--json", "", "Prints the text in one JSON object", request.json);
   const DataInput& data = add_data(flags);
   return [&] {

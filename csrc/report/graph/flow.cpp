@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <iterator>
 
-
 #include "csrc/scope/operands.h"
 
 namespace bayesgpu {
@@ -50,7 +49,8 @@ std::optional<size_t> Flow::source_named(const at::Tensor& tensor) const {
   const auto found = tags_.find(tensor.unsafeGetTensorImpl());
   if (found != tags_.end() && found->second.is_named) return found->second.sources.front();
   const std::optional<size_t> column = column_of(tensor);
-  const bool is_whole = column && tensor.sizes().equals(columns_.at(tensor.storage().data()).second);
+  const bool is_whole =
+      column && tensor.sizes().equals(columns_.at(tensor.storage().data()).second);
   return is_whole ? column : std::nullopt;
 }
 
@@ -93,7 +93,8 @@ void Flow::on_call(const c10::OperatorHandle& op, std::vector<c10::IValue>& stac
   const auto arguments = last_entries(stack, schema.arguments().size());
   Sources sources;
   for (const c10::IValue& argument : arguments) {
-    for_each_tensor(argument, [&](const at::Tensor& tensor) { merge(sources, sources_of(tensor)); });
+    for_each_tensor(argument,
+                    [&](const at::Tensor& tensor) { merge(sources, sources_of(tensor)); });
   }
   if (uses_only_shape(schema.name())) sources.clear();
   const bool selects_by_read = schema.name() == "aten::select" && arguments.back().isInt() &&

@@ -121,7 +121,8 @@ std::string as_dot(const ModelGraph& graph) {
                     look.outline.dashed ? ",dashed" : "", "\", color=\"", look.outline.colour,
                     "\", fillcolor=\"", look.fill, "\"];\n");
     for (const ModelGraph::Edge& edge : node.edges) {
-      edges += concat("  n", edge.parent, " -> n", i, edge.uncertain ? " [style=dashed]" : "", ";\n");
+      edges +=
+          concat("  n", edge.parent, " -> n", i, edge.uncertain ? " [style=dashed]" : "", ";\n");
     }
   }
   return concat("digraph model {\n  rankdir=LR;\n  node [shape=box, fontname=\"Helvetica\"];\n",
