@@ -83,6 +83,15 @@ std::optional<int64_t> follow(const at::Tensor& input, int64_t axis, const at::T
   return found;
 }
 
+/// Whether a call is `x[i]`, `x[:1]` or `x[-1:]` along an axis of rows.
+bool picks_one_row(const std::string& op, std::span<const c10::IValue> arguments, const Axes& along,
+                   const Axes& rows) {
+  if ((op != "select" && op != "slice") || !rows.contains(*along.begin())) return false;
+  if (op == "select") return true;
+  const int64_t start = arguments[2].isInt() ? arguments[2].toInt() : 0;
+  return start == -1 || (start == 0 && arguments[3].isInt() && arguments[3].toInt() == 1);
+}
+
 }  // namespace
 
 bool same_values(const at::Tensor& a, const at::Tensor& b) {
@@ -140,6 +149,19 @@ void Lineage::on_call(const c10::OperatorHandle& op, std::vector<c10::IValue>& s
     });
   }
   const Axes along = key.columns.empty() ? Axes() : axes_along(schema, arguments);
+  int64_t picked_from = 0;
+  if (!key.columns.empty() && !key.varies) {
+    const auto is_single = [&](const Rows& input) {
+      return single_row_among(input.tensor) > 0 || columns_in(input.tensor).empty();
+    };
+    if (std::ranges::all_of(inputs, is_single)) {
+      for (const Rows& input : inputs)
+        picked_from = std::max(picked_from, single_row_among(input.tensor));
+    } else if (picks_one_row(key.op, arguments, along, inputs.front().axes)) {
+      picked_from = inputs.front().tensor.size(*along.begin());
+    }
+  }
+  if (picked_from == 0 && op.hasTag(at::Tag::pointwise)) watch_baselines(arguments, inputs);
   probe_.on_call(op, stack, run);
   if (key.columns.empty()) return;
   if (op.hasTag(at::Tag::inplace_view)) {
@@ -159,6 +181,8 @@ void Lineage::on_call(const c10::OperatorHandle& op, std::vector<c10::IValue>& s
   }
   for (const at::Tensor& result : results) {
     columns_in(result).insert(key.columns.begin(), key.columns.end());
+    single_rows_.erase(result.unsafeGetTensorImpl());
+    if (picked_from > 0) single_rows_[result.unsafeGetTensorImpl()] = {result, picked_from};
     Axes axes;
     if (reduces || key.op == "select" || key.op == "unbind") {
       axes = remaining(first_rows, along, result.dim() == inputs.front().tensor.dim());
@@ -185,6 +209,31 @@ void Lineage::on_call(const c10::OperatorHandle& op, std::vector<c10::IValue>& s
     for (const at::Tensor& result : results) statistics_[key].push_back(result.clone());
   }
   impose(key, results);
+}
+
+int64_t Lineage::single_row_among(const at::Tensor& tensor) const {
+  const auto found = single_rows_.find(tensor.unsafeGetTensorImpl());
+  return found != single_rows_.end() ? found->second.second : 0;
+}
+
+// A time series reads single rows too, but only a baseline is then applied to all of them.
+void Lineage::watch_baselines(std::span<c10::IValue> arguments, const std::vector<Rows>& inputs) {
+  for (c10::IValue& argument : inputs.empty() ? arguments.first(0) : arguments) {
+    const int64_t rows = argument.isTensor() ? single_row_among(argument.toTensor()) : 0;
+    const auto has_all_rows = [&](const Rows& input) {
+      return single_row_among(input.tensor) == 0 &&
+             std::ranges::any_of(input.axes,
+                                 [&](int64_t axis) { return input.tensor.size(axis) == rows; });
+    };
+    if (rows == 0 || std::ranges::none_of(inputs, has_all_rows)) continue;
+    CallKey key{"single row", columns_in(argument.toTensor())};
+    key.ordinal = calls_[key]++;
+    const c10::NoGradGuard plain;
+    statistics_[key] = {argument.toTensor().clone()};
+    if (!imposed_.contains(key)) continue;
+    argument = argument.toTensor().clone();
+    impose(key, {argument.toTensor()});
+  }
 }
 
 void Lineage::impose(const CallKey& key, const Tensors& results) {

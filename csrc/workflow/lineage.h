@@ -59,6 +59,8 @@ class Lineage : public CallObserver {
 
   Names& columns_in(const at::Tensor& tensor);
   Axes rows_of(const at::Tensor& tensor);
+  void watch_baselines(std::span<c10::IValue> arguments, const std::vector<Rows>& inputs);
+  int64_t single_row_among(const at::Tensor& tensor) const;
   void impose(const CallKey& key, const Tensors& results);
 
   const Data& data_;
@@ -68,6 +70,8 @@ class Lineage : public CallObserver {
   std::unordered_map<const void*, std::string> column_at_;
   std::unordered_map<const c10::StorageImpl*, std::pair<c10::Storage, Names>> columns_;
   std::unordered_map<const c10::TensorImpl*, Rows> rows_;
+  /// Tensors that come from one row alone, each with the number of rows that it was picked from.
+  std::unordered_map<const c10::TensorImpl*, std::pair<at::Tensor, int64_t>> single_rows_;
   std::map<CallKey, int64_t> calls_;
   Statistics statistics_;
 };

@@ -145,6 +145,13 @@ Data with_one_more_row(Data data, int64_t rows, bool raises_counts) {
   return data;
 }
 
+// A product of longer matrices may round differently.
+bool nearly_equal(const at::Tensor& before, const at::Tensor& after) {
+  return before.numel() == 0 ||
+         before.allclose(after, 0, 1e-9 * before.nan_to_num(0, 0, 0).abs().max().item<double>(),
+                         /*equal_nan=*/true);
+}
+
 }  // namespace
 
 Data with_levels_of(const Data& fitted, const Data& data, const Names& open) {
@@ -266,19 +273,41 @@ const Site* site_using_row_count(const Experiment& experiment, const Survey& sur
   const auto keeps_rows = [](const at::Tensor& before, const at::Tensor& after) {
     return before.dim() == 0 || !has_rows(after, before.size(0) + 1) ||
            before.sizes().slice(1) != after.sizes().slice(1) ||
-           // A product of longer matrices may round differently.
-           before.numel() == 0 ||
-           before.allclose(after.slice(0, 0, -1), 0,
-                           1e-9 * before.nan_to_num(0, 0, 0).abs().max().item<double>(),
-                           /*equal_nan=*/true);
+           nearly_equal(before, after.slice(0, 0, -1));
   };
   for (size_t i = 0; i < survey.sightings.size(); ++i) {
     const Site& site = survey.trace.sites[i];
     if (site.has_parameter()) {
-      if (other->trace.sites[i].variable.shape != site.variable.shape) return nullptr;
+      // Only these cannot keep their fitted entries as they grow.
+      const bool is_joint = site.event_axes > 0 || site.kind == Site::Kind::kImpute;
+      if (is_joint && other->trace.sites[i].variable.shape != site.variable.shape) return nullptr;
     } else if (site.kind != Site::Kind::kConstant &&
                !std::ranges::equal(survey.sightings[i].inputs, other->sightings[i].inputs,
                                    keeps_rows)) {
+      return &site;
+    }
+  }
+  return nullptr;
+}
+
+const Site* site_moved_by_new_levels(const Experiment& experiment, const Survey& survey,
+                                     const Data& data, const Names& open, const Names& redrawn) {
+  Experiment wider = experiment;
+  for (const std::string& column : open) {
+    if (data.contains(column)) wider.data.set(column, experiment.data[column], data.labels(column));
+  }
+  const std::optional<Survey> other = open.empty() ? std::nullopt : try_survey(wider);
+  if (!other || other->sightings.size() != survey.sightings.size()) return nullptr;
+  const auto stays = [](const at::Tensor& before, const at::Tensor& after) {
+    return before.sizes() != after.sizes() || nearly_equal(before, after);
+  };
+  bool keeps_levels = false;
+  for (size_t i = 0; i < survey.sightings.size(); ++i) {
+    const Site& site = survey.trace.sites[i];
+    keeps_levels |= site.has_parameter() && !redrawn.contains(site.name) &&
+                    other->trace.sites[i].variable.shape != site.variable.shape;
+    if (keeps_levels && site.kind == Site::Kind::kObserve &&
+        !std::ranges::equal(survey.sightings[i].inputs, other->sightings[i].inputs, stays)) {
       return &site;
     }
   }

@@ -31,7 +31,11 @@ Names sites_needing_outcome(const Experiment& experiment, const Survey& survey, 
 Names sites_by_row(const Experiment& experiment, const Survey& survey, int64_t rows);
 
 /// The first outcome or deterministic in whose rows the very number of rows plays a part, as in
-/// `x / len(x)`. Null if there is none, or if parameters grow with the rows too.
+/// `x / len(x)`. Null if there is none, or if a multivariate parameter grows with the rows.
 const Site* site_using_row_count(const Experiment& experiment, const Survey& survey, int64_t rows);
+
+/// An observed site whose fitted rows change once the `open` columns have the levels of `data`.
+const Site* site_moved_by_new_levels(const Experiment& experiment, const Survey& survey,
+                                     const Data& data, const Names& open, const Names& redrawn);
 
 }  // namespace bayesgpu::workflow

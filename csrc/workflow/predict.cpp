@@ -70,6 +70,12 @@ class Prediction {
         sites_needing_outcome(fresh, surveyed, simulation_.drawn, state_.info.notices);
     check_statistics(fresh, surveyed, unknown);
     check_row_counts(changed, fresh.data);
+    if (const Site* site =
+            site_moved_by_new_levels(old_, old_survey_, fresh.data, open_, redrawn_)) {
+      fail(*site,
+           "new levels would change the fitted ones, as they do where effects are centred or "
+           "scaled over all levels. Fit again without that, or name the parameter in `redraw`.");
+    }
     return finish(surveyed, unknown, "predictions");
   }
 

@@ -94,7 +94,12 @@ class Surveyor : public Context {
                               : constrain(support, position);
     }
     // A tensor of its own, which does not come from the columns that its bounds do.
-    value = value.clone();
+    value = value.clone(at::MemoryFormat::Contiguous);
+    if (const auto fitted = fitted_.find(site.name);
+        fitted != fitted_.end() && site.event_axes == 0) {
+      if (const at::Tensor known = leading_part(value, fitted->second); known.defined())
+        known.copy_(fitted->second);
+    }
     probe_.mark_parameter(value);
     survey_.trace.value_count += value.numel();
     return value;
@@ -214,6 +219,15 @@ Survey survey(const Experiment& experiment) {
                     Surveyor(experiment, result, points, trial).run(branches);
                   });
   return result;
+}
+
+at::Tensor leading_part(at::Tensor grown, const at::Tensor& original) {
+  if (grown.dim() != original.dim()) return {};
+  for (int64_t axis = 0; axis < original.dim(); ++axis) {
+    if (grown.size(axis) < original.size(axis)) return {};
+    grown = grown.narrow(axis, 0, original.size(axis));
+  }
+  return grown;
 }
 
 std::optional<Survey> try_survey(const Experiment& experiment) try {

@@ -18,7 +18,7 @@ namespace bayesgpu::workflow {
 struct Experiment {
   Model model;
   Data data;
-  /// Parameters take the first of these draws where it has their shape, and trial values otherwise.
+  /// Parameters take the first of these draws as far as it fits them, and trial values otherwise.
   DrawGroup fitted;
   /// If set, what the `constant` sites return.
   std::optional<Data> constants;
@@ -55,6 +55,9 @@ struct Survey {
 
 /// Throws std::invalid_argument for a mistake in the model or data.
 Survey survey(const Experiment& experiment);
+
+/// The part of `grown` that has the shape of `original`. Undefined if it is shorter on some axis.
+at::Tensor leading_part(at::Tensor grown, const at::Tensor& original);
 
 /// Empty where `survey` would throw that.
 std::optional<Survey> try_survey(const Experiment& experiment);

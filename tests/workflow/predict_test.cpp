@@ -73,7 +73,7 @@ TEST_P(Predict, RefusesAStatisticOutsideConstant) {
   for (const char* predictor :
        {"(x - x.mean())", "(x - float(x.mean()))", "x / x.abs().max()", "(x - x.sum() / len(x))",
         "(x - x.median())", "(x - x.quantile(0.25))", "x / x.dot(x)", "(x - x[1:].sum())",
-        "x.argsort()", "x / x.norm()"}) {
+        "x.argsort()", "x / x.norm()", "(x - x[0])", "(x.log() - x[-1].log())", "x / x[:1]"}) {
     SCOPED_TRACE(predictor);
     for (const char* data : {R"({"x": [10]})", R"({"x": [9, 8, 7]})"}) {
       expect_refusal([&] { predict(line(predictor), json(data)); }, {"\"x\"", "constant()"});
@@ -100,6 +100,27 @@ TEST_P(Predict, NeedsNoOutcomeThatTheModelTransforms) {
   expect_moments(found.draws("log_y").squeeze(2) - 3 * fit.draws("b"), 0,
                  std::log(20) / std::sqrt(2));
   EXPECT_THAT(found.info().notices, ElementsAre(HasSubstr("\"residual\") is left out")));
+}
+
+TEST_P(Predict, RefusesTheRowCountBesideAPerRowParameter) {
+  const Fit fit = line("(x + bg.sample('z', bg.Normal(0, 1), [len(x)])) / len(x)");
+  expect_refusal([&] { predict(fit, json(R"({"x": [1]})"), {.redraw = {"z"}}); },
+                 {"number of rows"});
+}
+
+TEST_P(Predict, TakesRowsOneByOneInALoop) {
+  expect_line(line("torch.stack([x[t] - 1 for t in range(len(x))])"), R"({"x": [10, 20]})",
+              {9, 19});
+}
+
+TEST_P(Predict, RefusesNewLevelsThatWouldMoveTheFittedOnes) {
+  const Fit fit = fit_of(R"(
+    z = bg.sample("z", bg.Normal(0, 1), ["g"])
+    bg.observe("y", bg.Normal((z - z.mean())[data["g"]], 1))
+)",
+                         R"({"g": ["b", "c", "d"], "y": [1, 2, 4]})");
+  expect_refusal([&] { predict(fit, json(R"({"g": ["a", "b"]})"), {.new_levels = {"g"}}); },
+                 {"change the fitted ones"});
 }
 
 TEST_P(Predict, SimulatesAnAutoregressionOneStepAhead) {
