@@ -63,7 +63,7 @@ at::Tensor unconstrain(const Support& support, const at::Tensor& value) {
   const auto& upper = support.upper;
   if (support.structure != Structure::kNone) {
     const at::Tensor outside = any_in_event(support.excludes(value), axes_of(support.structure));
-    const at::Tensor position = unconstrain_structure(support, value);
+    at::Tensor position = unconstrain_structure(support, value);
     if (!outside.defined()) return position;
     return at::where(outside.unsqueeze(-1), std::numeric_limits<double>::quiet_NaN(), position);
   }

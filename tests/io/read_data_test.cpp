@@ -165,7 +165,7 @@ TEST_F(ReadData, MakesNoLevelOfWhatCannotBeSeen) {
   EXPECT_EQ(read("g\ncafe\ncafe\u0301\ncafe\u0300\n").levels("g"), 3);
   EXPECT_EQ(read("g\ncafe\ncaf\u00E9\ncaf\u00E8\n").levels("g"), 3);
   const std::string spaced = "g\nbig one\nbig\u00A0one\n";
-  expect_refused(spaced, {"\"big\\u00a0one\"", "list the levels"}, named);
+  expect_refused(spaced, {R"("big\u00a0one")", "list the levels"}, named);
   EXPECT_EQ(read(spaced, {.categorical = {{"g", {"big one", "big\u00A0one"}}}}).levels("g"), 2);
 }
 

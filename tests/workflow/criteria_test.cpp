@@ -148,7 +148,7 @@ TEST_P(Criteria, LeaveOutMissingRowsAndAskWhichSite) {
   };
   const Data data{{"x", column({1, 2, 3})}, {"y", column({1, std::nan(""), 2})}};
   const Fit fit = fake_fit(model, data, device());
-  expect_refusal([&] { loo(fit); }, {"\"y\", \"x\"", "`site`"});
+  expect_refusal([&] { loo(fit); }, {R"("y", "x")", "`site`"});
   expect_refusal([&] { waic(fit, {.site = "b"}); }, {"observes no \"b\""});
   const Criterion found = waic(fit, {.site = "y"});
   EXPECT_EQ(found.site.key(1), "y[2]");

@@ -1,5 +1,7 @@
 #include <ATen/ops/arange.h>
 
+#include <numbers>
+
 #include "csrc/support/temporary_folder.h"
 #include "csrc/workflow/chunks.h"
 #include "tests/workflow/fixtures.h"
@@ -98,7 +100,7 @@ TEST_P(Predict, NeedsNoOutcomeThatTheModelTransforms) {
                          R"({"x": [1, 2], "y": [1, 20], "alive": [0, 1]})");
   const Fit found = predict(fit, json(R"({"x": [3]})"), {.seed = 1});
   expect_moments(found.draws("log_y").squeeze(2) - 3 * fit.draws("b"), 0,
-                 std::log(20) / std::sqrt(2));
+                 std::log(20) / std::numbers::sqrt2);
   EXPECT_THAT(found.info().notices, ElementsAre(HasSubstr("\"residual\") is left out")));
 }
 
