@@ -1,6 +1,7 @@
 """The effect of coaching in eight schools (Rubin, 1981), non-centred.
 
-bayesgpu mcmc examples/models/eight_schools.py --data examples/data/eight_schools.csv
+echo '{"y": [28, 8, -3, 7, -1, 1, 18, 12], "sigma": [15, 10, 16, 11, 9, 11, 10, 18]}' > schools.json
+bayesgpu mcmc examples/models/eight_schools.py --data schools.json
 """
 
 import bayesgpu as bg

@@ -247,7 +247,8 @@ TEST_P(Source, MultilevelReedfrogs) { expect_reference("reedfrogs_multilevel", "
 
 // With theta summed out, y[j] ~ Normal(mu, hypot(tau, sigma[j])), and mu then has a closed form.
 TEST_P(Source, EightSchools) {
-  const Data data = read_data("examples/data/eight_schools.csv");
+  const Data data = parse_json_data(
+      R"({"y": [28, 8, -3, 7, -1, 1, 18, 12], "sigma": [15, 10, 16, 11, 9, 11, 10, 18]})");
   const at::Tensor tau = (at::arange(20000, at::kDouble) + 0.5) / 100;
   const at::Tensor weights = 1 / (tau.unsqueeze(1).square() + data["sigma"].square());
   const at::Tensor precision = weights.sum(1) + 1.0 / 25;
