@@ -161,7 +161,9 @@ void Lineage::on_call(const c10::OperatorHandle& op, std::vector<c10::IValue>& s
       picked_from = inputs.front().tensor.size(*along.begin());
     }
   }
-  if (picked_from == 0 && op.hasTag(at::Tag::pointwise)) watch_baselines(arguments, inputs);
+  if (picked_from == 0 ? op.hasTag(at::Tag::pointwise) : key.op == "_local_scalar_dense") {
+    watch_baselines(arguments, inputs);
+  }
   probe_.on_call(op, stack, run);
   if (key.columns.empty()) return;
   if (op.hasTag(at::Tag::inplace_view)) {
@@ -217,6 +219,7 @@ int64_t Lineage::single_row_among(const at::Tensor& tensor) const {
 }
 
 // A time series reads single rows too, but only a baseline is then applied to all of them.
+// A row that is read as a number cannot be followed, so it counts unless many are, as in a loop.
 void Lineage::watch_baselines(std::span<c10::IValue> arguments, const std::vector<Rows>& inputs) {
   for (c10::IValue& argument : inputs.empty() ? arguments.first(0) : arguments) {
     const int64_t rows = argument.isTensor() ? single_row_among(argument.toTensor()) : 0;
@@ -225,9 +228,15 @@ void Lineage::watch_baselines(std::span<c10::IValue> arguments, const std::vecto
              std::ranges::any_of(input.axes,
                                  [&](int64_t axis) { return input.tensor.size(axis) == rows; });
     };
-    if (rows == 0 || std::ranges::none_of(inputs, has_all_rows)) continue;
-    CallKey key{"single row", columns_in(argument.toTensor())};
+    const bool as_number = inputs.size() == 1;
+    if (rows == 0 || (!as_number && std::ranges::none_of(inputs, has_all_rows))) continue;
+    CallKey key{as_number ? "number from one row" : "single row", columns_in(argument.toTensor())};
     key.ordinal = calls_[key]++;
+    constexpr int64_t kMostNumbers = 2;
+    if (as_number && key.ordinal >= kMostNumbers) {
+      for (key.ordinal = 0; key.ordinal < kMostNumbers; ++key.ordinal) statistics_.erase(key);
+      continue;
+    }
     const c10::NoGradGuard plain;
     statistics_[key] = {argument.toTensor().clone()};
     if (!imposed_.contains(key)) continue;

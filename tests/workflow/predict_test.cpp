@@ -75,7 +75,8 @@ TEST_P(Predict, RefusesAStatisticOutsideConstant) {
   for (const char* predictor :
        {"(x - x.mean())", "(x - float(x.mean()))", "x / x.abs().max()", "(x - x.sum() / len(x))",
         "(x - x.median())", "(x - x.quantile(0.25))", "x / x.dot(x)", "(x - x[1:].sum())",
-        "x.argsort()", "x / x.norm()", "(x - x[0])", "(x.log() - x[-1].log())", "x / x[:1]"}) {
+        "x.argsort()", "x / x.norm()", "(x - x[0])", "(x.log() - x[-1].log())", "x / x[:1]",
+        "(x - float(x[0]))"}) {
     SCOPED_TRACE(predictor);
     for (const char* data : {R"({"x": [10]})", R"({"x": [9, 8, 7]})"}) {
       expect_refusal([&] { predict(line(predictor), json(data)); }, {"\"x\"", "constant()"});
@@ -113,6 +114,8 @@ TEST_P(Predict, RefusesTheRowCountBesideAPerRowParameter) {
 TEST_P(Predict, TakesRowsOneByOneInALoop) {
   expect_line(line("torch.stack([x[t] - 1 for t in range(len(x))])"), R"({"x": [10, 20]})",
               {9, 19});
+  expect_line(line("torch.tensor([float(x[t]) for t in range(len(x))])"), R"({"x": [10, 20]})",
+              {10, 20});
 }
 
 TEST_P(Predict, RefusesNewLevelsThatWouldMoveTheFittedOnes) {
