@@ -10,12 +10,11 @@
 #include <utility>
 
 #include "csrc/distributions/axes.h"
+#include "csrc/distributions/constants.h"
 #include "csrc/distributions/support.h"
 
 namespace bayesgpu {
 namespace {
-
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 Family::Arguments with_inner(Family::Arguments arguments, std::vector<Distribution> inner) {
   arguments.inner = std::move(inner);

@@ -1,4 +1,5 @@
 #include "csrc/engine/engine.h"
+#include "tests/model/operator_names.h"
 
 #include <ATen/TensorIndexing.h>
 #include <ATen/TensorOperators.h>
@@ -213,14 +214,7 @@ TEST(ModelScopeTest, MovesEachConstantToTheDeviceOnce) {
 }
 
 TEST(ModelScopeTest, ShowsAnObserverTheLeavesOfBothPasses) {
-  struct Names : CallObserver {
-    void on_call(const c10::OperatorHandle& op, std::vector<c10::IValue>& /*stack*/,
-                 c10::function_ref<void()> run) override {
-      seen.insert(op.schema().name());
-      run();
-    }
-    std::set<std::string> seen;
-  } names;
+  test::OperatorNames names;
   differentiate(density_of([](const at::Tensor& q) { return q[0].sin().square().add_(1); }),
                 at::ones({2}, at::kDouble), &names);
   EXPECT_THAT(names.seen,

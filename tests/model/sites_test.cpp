@@ -7,6 +7,7 @@
 
 #include "csrc/scope/call_observer.h"
 #include "tests/model/engines.h"
+#include "tests/model/operator_names.h"
 
 // Sites with structure, missing parts, imputed values and named axes.
 
@@ -57,14 +58,7 @@ TEST_P(SitesTest, KeepsTheLogarithmOfAProbabilityThatUnderflows) {
 }
 
 TEST_P(SitesTest, DoesNotFactoriseAMatrixParameter) {
-  struct Names : CallObserver {
-    void on_call(const c10::OperatorHandle& op, std::vector<c10::IValue>& /*stack*/,
-                 c10::function_ref<void()> run) override {
-      seen.insert(op.schema().name());
-      run();
-    }
-    std::set<std::string> seen;
-  } names;
+  test::OperatorNames names;
   const auto model = [](bool copy) {
     return [copy](Context& m, const Data&) {
       const at::Tensor matrix = m.sample("R", LKJ(3, 2));
