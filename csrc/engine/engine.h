@@ -53,6 +53,10 @@ struct EngineSettings {
   at::Device device = at::kCPU;
   /// Chains, padded to a multiple of kTileLanes.
   int64_t width = 0;
+  /// If not, there is no backward pass, and `evaluate` leaves `gradients` as they are.
+  bool gradients = true;
+  /// Whether the compiled engine does the arithmetic on rows of data in float32.
+  bool float32_rows = false;
 };
 
 std::unique_ptr<Engine> make_autograd_engine(const LogDensity& density,

@@ -30,7 +30,7 @@ struct Options {
   std::optional<int64_t> threads;
   /// "auto", "compiled" (which fails rather than falls back) or "autograd".
   std::string engine = "auto";
-  /// "nuts".
+  /// "nuts", "hmc", or without gradients "rwmh" or "slice".
   std::string sampler = "nuts";
   /// "auto", "diagonal", "low_rank" or "dense".
   std::string metric = "auto";
@@ -52,6 +52,10 @@ struct Options {
   std::optional<at::Tensor> inverse_metric;
   /// Whether a long run draws a progress bar, when standard error is a terminal.
   bool progress = true;
+  /// "float64", or "float32" for the arithmetic on rows of data, while that is accurate enough.
+  std::string precision = "float64";
+  /// For "hmc", the longest trajectory, in posterior standard deviations. Default: learned.
+  std::optional<double> trajectory_length;
 };
 
 }  // namespace bayesgpu

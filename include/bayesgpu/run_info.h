@@ -2,6 +2,7 @@
 #include <ATen/core/Tensor.h>
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -49,6 +50,14 @@ struct RunInfo {
   std::vector<std::string> notices;
   /// Trouble that the sampler itself saw. Any entry denies a clean verdict.
   std::vector<std::string> warnings;
+  /// The sampler or approximation that made the draws, by the name of its option or function.
+  std::string method = "nuts";
+  /// Of the arithmetic on rows of data.
+  std::string precision = "float64";
+  /// Of "hmc".
+  std::optional<double> trajectory_length;
+  /// Of an approximation: the shape of its importance ratios' tail. Above 0.7 it is unreliable.
+  std::optional<double> pareto_k;
 };
 
 }  // namespace bayesgpu
