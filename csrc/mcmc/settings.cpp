@@ -100,14 +100,14 @@ void validate(const Options& options) {
   require_between("max_depth", options.max_depth, 1, kDeepestTree);
   require_between("max_draws", options.max_draws, 1, kLargestCount);
   require_among("engine", options.engine, {"auto", "compiled", "autograd"});
-  require_among("sampler", options.sampler, {"nuts"});
+  require_among("sampler", options.sampler, {"auto", "nuts"});
   require_among("metric", options.metric, kMetricNames);
   require_positive("target_ess", options.target_ess);
   require_positive("step_size", options.step_size);
   parse_device(options.device);
-  if (std::isnan(options.target_accept) || options.target_accept <= 0 ||
-      options.target_accept >= 1) {
-    throw std::invalid_argument(c10::str("option target_accept: got ", options.target_accept,
+  if (const double accept = options.target_accept.value_or(0.5);
+      std::isnan(accept) || accept <= 0 || accept >= 1) {
+    throw std::invalid_argument(c10::str("option target_accept: got ", accept,
                                          ". Give a probability strictly between 0 and 1."));
   }
   if (options.draws && options.max_draws) {
@@ -142,7 +142,7 @@ Settings resolve(const Options& options, const ModelSize& model) {
         options.inverse_metric->detach().to(at::kCPU, at::kDouble), model.dim, settings.device);
   }
   settings.step_size = options.step_size;
-  settings.target_accept = options.target_accept;
+  settings.target_accept = options.target_accept.value_or(0.8);
   settings.max_depth = options.max_depth;
   settings.target_ess = options.target_ess.value_or(options.draws ? 400 : 1000);
   settings.draws = options.draws;

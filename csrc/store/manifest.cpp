@@ -66,6 +66,8 @@ void for_each_field(Record& record, const Field& field) {
     field("total_seconds", record.seconds.total);
     field("notices", record.notices);
     field("warnings", record.warnings);
+    field("method", record.method);
+    field("trajectory_length", record.trajectory_length);
   } else {
     static_assert(std::is_same_v<Type, Options>);
     field("chains", record.chains);
@@ -84,6 +86,7 @@ void for_each_field(Record& record, const Field& field) {
     field("max_draws", record.max_draws);
     field("step_size", record.step_size);
     field("progress", record.progress);
+    field("trajectory_length", record.trajectory_length);
   }
 }
 

@@ -30,11 +30,12 @@ struct Options {
   std::optional<int64_t> threads;
   /// "auto", "compiled" (which fails rather than falls back) or "autograd".
   std::string engine = "auto";
-  /// "nuts", "hmc", or without gradients "rwmh" or "slice".
-  std::string sampler = "nuts";
+  /// "nuts", "hmc", or without gradients "rwmh" or "slice". "auto" is one of the first two.
+  std::string sampler = "auto";
   /// "auto", "diagonal", "low_rank" or "dense".
   std::string metric = "auto";
-  double target_accept = 0.8;
+  /// The acceptance rate that the step size is tuned to. Default: what suits the sampler.
+  std::optional<double> target_accept;
   int64_t max_depth = 10;
   /// The bulk and tail ESS that every parameter needs. Default: 1,000, or 400 with `draws`.
   std::optional<double> target_ess;

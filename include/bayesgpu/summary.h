@@ -49,6 +49,10 @@ struct Summary {
   /// Things worth knowing that do not put the result in doubt.
   std::vector<std::string> notices;
 
+  /// As in RunInfo.
+  std::string method = "nuts";
+  double mean_steps = 0;  ///< Evaluations of the density for each iteration.
+
   /// The entry with this key or label. Throws std::invalid_argument if there is none.
   const EntrySummary& operator[](std::string_view key) const;
 
