@@ -23,14 +23,15 @@ using SharedTrace = std::shared_ptr<const Trace>;
 using RowFunction = c10::function_ref<at::Tensor(const Tensors&)>;
 
 // The sum of all sites' terms, or of one site's.
-LogDensity density_of(const SharedTrace& trace, const Site* only = nullptr) {
-  const auto function = [trace, only](const at::Tensor& position) {
+LogDensity density_of(const SharedTrace& trace, const Site* only = nullptr, bool jacobian = true) {
+  const auto function = [trace, only, jacobian](const at::Tensor& position) {
     at::Tensor total;
-    for_each_term(*trace, position, [&](const SiteTerms& part) {
+    const auto add = [&](const SiteTerms& part) {
       if (only != nullptr && &part.site != only) return;
       const at::Tensor sum = part.terms.dim() == 0 ? part.terms : part.terms.sum();
       total = total.defined() ? total + sum : sum;
-    });
+    };
+    for_each_term(*trace, position, add, jacobian);
     return total;
   };
   return {.function = function, .writes_in_place = trace->writes_in_place};
@@ -251,8 +252,8 @@ const std::vector<std::string>& Posterior::notices() const { return state_->trac
 
 const Trace& Posterior::traced() const { return *state_->trace; }
 
-LogDensity Posterior::log_density() const {
-  LogDensity density = density_of(state_->trace);
+LogDensity Posterior::log_density(bool jacobian) const {
+  LogDensity density = density_of(state_->trace, nullptr, jacobian);
   density.example = state_->example;
   return density;
 }

@@ -40,7 +40,8 @@ class Posterior {
   const std::vector<NamedTensor>& constants() const;
   /// What the user should know about the model and data, such as missing observations.
   const std::vector<std::string>& notices() const;
-  LogDensity log_density() const;
+  /// Without `jacobian`, it is the density on the parameters' own scale, at a position.
+  LogDensity log_density(bool jacobian = true) const;
   /// For those who replay the model.
   const Trace& traced() const;
 

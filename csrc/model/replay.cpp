@@ -110,12 +110,14 @@ at::Tensor reject(const at::Tensor& terms, const at::Tensor& mask, int64_t event
 // Computes each site's terms, without the tests that tracing has settled.
 class Scorer {
  public:
-  Scorer(const at::Tensor& position, const std::function<void(const SiteTerms&)>& visit)
-      : position_(position), visit_(visit) {}
+  Scorer(const at::Tensor& position, const std::function<void(const SiteTerms&)>& visit,
+         bool jacobian = true)
+      : position_(position), visit_(visit), jacobian_(jacobian) {}
 
   at::Tensor sample(const Site& site, const Distribution& distribution) {
     const Support support = site.parameter_support(distribution.support());
-    const auto [variate, log_jacobian] = transform(support, site.position.in(position_));
+    auto [variate, log_jacobian] = transform(support, site.position.in(position_));
+    if (!jacobian_) log_jacobian.reset();
     if (site.kind == Site::Kind::kSample) {
       if (support.structure != Structure::kNone) {
         known_.add({support.structure, support.structure == Structure::kSimplex, variate});
@@ -191,6 +193,7 @@ class Scorer {
 
   const at::Tensor& position_;
   const std::function<void(const SiteTerms&)>& visit_;
+  bool jacobian_;
   KnownTensors known_;
 };
 
@@ -207,8 +210,8 @@ void replay(const Trace& trace, const SiteHandlers& handlers) {
 }
 
 void for_each_term(const Trace& trace, const at::Tensor& position,
-                   const std::function<void(const SiteTerms&)>& visit) {
-  Scorer scorer(position, visit);
+                   const std::function<void(const SiteTerms&)>& visit, bool jacobian) {
+  Scorer scorer(position, visit, jacobian);
   replay(trace,
          {.sample = std::bind_front(&Scorer::sample, &scorer),
           .observe = std::bind_front(&Scorer::observe, &scorer),

@@ -34,8 +34,9 @@ struct SiteTerms {
 };
 
 /// Runs the model at a `[dim]` position, under the caller's ModelScope, and reads no tensor.
+/// Without `jacobian`, the terms are those of the density on the parameters' own scale.
 void for_each_term(const Trace& trace, const at::Tensor& position,
-                   const std::function<void(const SiteTerms&)>& visit);
+                   const std::function<void(const SiteTerms&)>& visit, bool jacobian = true);
 
 /// The log density of each event that an observed site does not leave out.
 at::Tensor observed_terms(const Site& site, const Distribution& distribution,

@@ -66,6 +66,7 @@ void for_each_field(Record& record, const Field& field) {
     field("total_seconds", record.seconds.total);
     field("notices", record.notices);
     field("warnings", record.warnings);
+    field("pareto_k", record.pareto_k);
     field("method", record.method);
     field("trajectory_length", record.trajectory_length);
   } else {
@@ -75,6 +76,7 @@ void for_each_field(Record& record, const Field& field) {
     field("warmup", record.warmup);
     field("thin", record.thin);
     field("seed", record.seed);
+    field("init_method", record.init.method);
     field("device", record.device);
     field("threads", record.threads);
     field("engine", record.engine);

@@ -6,8 +6,20 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <utility>
 
 namespace bayesgpu {
+
+/// Where a fit starts: the values of some parameters, as in `{{"sigma", tensor}}`, or a `method`.
+struct Init : std::map<std::string, at::Tensor> {
+  using map::map;
+  Init() = default;
+  Init(map values) : map(std::move(values)) {}
+  Init(const char* name) : method(name) {}
+
+  /// "random", or "pathfinder", whose paths then start from any values.
+  std::string method = "random";
+};
 
 /// How to sample. Whatever is left unset is chosen from the model and the device.
 struct Options {
@@ -22,8 +34,8 @@ struct Options {
   /// Default: a fresh one, which the fit reports.
   std::optional<uint64_t> seed;
   /// Starting values of parameters, on their own scale: each of its site's shape, or that with a
-  /// leading axis of chains. The others start at random.
-  std::map<std::string, at::Tensor> init;
+  /// leading axis of chains. The others start at random. Or "pathfinder".
+  Init init;
   /// "auto", "cpu", "cuda" or "cuda:N".
   std::string device = "auto";
   /// Default: as many as LibTorch uses.

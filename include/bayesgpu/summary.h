@@ -1,6 +1,8 @@
 #pragma once
 #include <cstdint>
 #include <iosfwd>
+#include <limits>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -24,6 +26,9 @@ struct EntrySummary {
   double rhat = 0;
   /// Rank-normalised and folded, like `rhat`. NaN without superchains.
   double nested_rhat = 0;
+  /// Of `optimize` alone, which gives no other statistic: the optimum and its standard error.
+  double estimate = std::numeric_limits<double>::quiet_NaN();
+  double se = std::numeric_limits<double>::quiet_NaN();
 };
 
 /// The statistics of a fit, and the verdict on it.
@@ -41,7 +46,8 @@ struct Summary {
   int64_t depth_limit_hits = 0;  ///< Draws whose trajectory the depth limit cut short.
   double e_bfmi = 0;             ///< The median over chains.
 
-  /// False for draws that no Markov chain made, such as a prior's. Those count as converged.
+  /// False for draws that no Markov chain made, such as a prior's. An approximation's verdict
+  /// rests on `pareto_k` instead.
   bool has_verdict = true;
   bool converged = false;
   /// Why the fit has not converged, and what to try next. Empty if it has.
@@ -52,6 +58,8 @@ struct Summary {
   /// As in RunInfo.
   std::string method = "nuts";
   double mean_steps = 0;  ///< Evaluations of the density for each iteration.
+  /// As in RunInfo.
+  std::optional<double> pareto_k;
 
   /// The entry with this key or label. Throws std::invalid_argument if there is none.
   const EntrySummary& operator[](std::string_view key) const;
