@@ -93,7 +93,7 @@ class AutogradEngine : public Engine {
 
 std::unique_ptr<Engine> make_autograd_engine(const LogDensity& density,
                                              const EngineSettings& settings) {
-  return std::make_unique<AutogradEngine>(density, settings.device);
+  return std::make_unique<AutogradEngine>(as_evaluated(density, settings), settings.device);
 }
 
 }  // namespace bayesgpu

@@ -245,7 +245,8 @@ generated::Frame ProgramBuffers::frame(int64_t tile) const {
 std::unique_ptr<Engine> make_compiled_engine(const LogDensity& density,
                                              const EngineSettings& settings,
                                              std::unique_ptr<Target> target) {
-  auto engine = std::make_unique<CompiledEngine>(density, settings, std::move(target));
+  auto engine = std::make_unique<CompiledEngine>(as_evaluated(density, settings), settings,
+                                                 std::move(target));
   if (const auto fault = engine->find_fault(check_points(density))) throw CompileError(*fault);
   return engine;
 }

@@ -42,6 +42,12 @@ class Engine {
   /// Whether `evaluate`, once it has run plainly, may be tried inside a CUDA graph capture.
   virtual bool capturable() const { return false; }
 
+  /// Of the arithmetic on rows of data, as it is now.
+  virtual std::string precision() const { return "float64"; }
+  /// With `float32_rows`, moves to float32 once its error at the chains' `positions` (`[n, dim]`)
+  /// is small, and for good back to float64 if that grows. No evaluation may be under way.
+  virtual void review_precision(const at::Tensor& /*positions*/) {}
+
   /// Why the results so far cannot be trusted, if so: a chain took another branch than the
   /// recorded one, or values at `positions` (`[n, dim]`, n may be 0) differ from autograd's.
   virtual std::optional<std::string> find_fault(const at::Tensor& /*positions*/) {
@@ -53,11 +59,20 @@ struct EngineSettings {
   at::Device device = at::kCPU;
   /// Chains, padded to a multiple of kTileLanes.
   int64_t width = 0;
-  /// If not, there is no backward pass, and `evaluate` leaves `gradients` as they are.
+  /// If not, there is no backward pass, and gradients are 0.
   bool gradients = true;
-  /// Whether the compiled engine does the arithmetic on rows of data in float32.
+  /// Whether the compiled engine may do the arithmetic on rows of data in float32.
   bool float32_rows = false;
 };
+
+/// The density as an engine with these settings runs it.
+inline LogDensity as_evaluated(LogDensity density, const EngineSettings& settings) {
+  if (settings.gradients) return density;
+  density.function = [function = std::move(density.function)](const at::Tensor& position) {
+    return function(position.detach());
+  };
+  return density;
+}
 
 std::unique_ptr<Engine> make_autograd_engine(const LogDensity& density,
                                              const EngineSettings& settings);
