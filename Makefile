@@ -24,4 +24,4 @@ lint:
 
 bench:
 	@scripts/build bayesgpu-bench
-	@python3 bench/run.py --program $(BUILD)/bayesgpu-bench $(ARGS)
+	@bench/with-peers bench/run.py --program $(BUILD)/bayesgpu-bench --out $(BUILD)/results $(ARGS)

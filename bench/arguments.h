@@ -1,6 +1,7 @@
 #pragma once
 #include <bayesgpu/options.h>
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -13,7 +14,13 @@ struct Arguments {
   std::string folder;
   int64_t seeds = 3;
   int64_t entries = 100;
-  bool whole_fit = true;
+  std::string output;
+  std::optional<int64_t> rows;
+  std::optional<int64_t> columns;
+  /// For each timing of `gradient` and `product`; for `fit`, after which no further seed starts.
+  std::optional<double> seconds;
+  bool from_source = false;
+  bool empty_cache = false;
   bool variables = false;
 };
 

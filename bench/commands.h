@@ -7,8 +7,9 @@ namespace bench {
 
 using Json = nlohmann::ordered_json;
 
-/// Must run before this process first uses LibTorch, since it forks.
 Json time_fits(const Arguments& arguments);
+Json time_gradients(const Arguments& arguments);
+Json time_product(const Arguments& arguments);
 Json export_data(const Arguments& arguments);
 Json summarize_draws(const Arguments& arguments);
 Json time_diagnostics(const Arguments& arguments);

@@ -1,22 +1,26 @@
 #include "bench/problems.h"
 
-#include <ATen/CPUGeneratorImpl.h>
-#include <ATen/ops/randn.h>
-
+#include <ATen/ops/tensor.h>
 #include <bayesgpu/load_model.h>
 #include <bayesgpu/read_data.h>
 
-#include <cmath>
+#include <algorithm>
+#include <filesystem>
 #include <functional>
 #include <map>
 #include <stdexcept>
 
+#include "bench/generated.h"
 #include "examples/models.h"
 
 namespace bench {
 namespace {
 
 namespace bg = bayesgpu;
+
+bg::Model source_of(const std::string& model, const std::string& folder = "bench") {
+  return bg::load_model(std::filesystem::path(SOURCE_FOLDER) / folder / "models" / (model + ".py"));
+}
 
 Problem example(const std::string& name, const std::string& outcome) {
   const auto all = examples::all();
@@ -37,34 +41,44 @@ Problem eight_schools() {
   return {"eight_schools", model, data, "y"};
 }
 
-Problem logistic(int64_t rows, int64_t predictors) {
-  const auto model = [](bg::Context& m, const bg::Data& data) {
-    auto alpha = m.sample("alpha", bg::Normal(0, 2.5));
-    auto beta = m.sample("beta", bg::Normal(0, 1), {data["x"].size(1)});
-    m.observe("y", bg::BernoulliLogit(alpha + data["x"].matmul(beta)));
-  };
-  const at::Generator random = at::detail::createCPUGenerator(1);
-  const at::Tensor x = at::randn({rows, predictors}, random, at::kDouble);
-  const at::Tensor beta = at::randn({predictors}, random, at::kDouble) / std::sqrt(predictors);
-  const at::Tensor y = (x.matmul(beta) - 0.5).sigmoid().bernoulli(random);
-  return {"logistic", model, {{"x", x}, {"y", y}}, "y"};
-}
-
 }  // namespace
 
-Problem make_problem(const std::string& name, const std::filesystem::path& folder) {
+Problem make_problem(const std::string& name, const Arguments& arguments) {
+  const auto in_either_language = [&](Problem problem) {
+    if (arguments.from_source) problem.model = source_of(name, "examples");
+    return problem;
+  };
+  const auto generated = [&](bg::Data (*generate)(Size), Size size) {
+    return [&, generate, size] {
+      const std::string model = name.substr(0, name.rfind('_'));
+      const Size chosen{arguments.rows.value_or(size.rows),
+                        arguments.columns.value_or(size.columns)};
+      return Problem{model, source_of(model), generate(chosen), "y"};
+    };
+  };
   const std::map<std::string, std::function<Problem()>> makers = {
-      {"mtcars", [&] { return example(name, "hp"); }},
-      {"reedfrogs_pooled", [&] { return example(name, "surv"); }},
-      {"reedfrogs_multilevel", [&] { return example(name, "surv"); }},
-      {"eight_schools", eight_schools},
-      {"logistic_small", [] { return logistic(1'000, 25); }},
-      {"logistic_large", [] { return logistic(10'000, 25); }},
+      {"mtcars", [&] { return in_either_language(example(name, "hp")); }},
+      {"reedfrogs_pooled", [&] { return in_either_language(example(name, "surv")); }},
+      {"reedfrogs_multilevel", [&] { return in_either_language(example(name, "surv")); }},
+      {"eight_schools", [&] { return in_either_language(eight_schools()); }},
+      {"logistic_tiny", generated(logistic_data, {1'000, 25})},
+      {"logistic_small", generated(logistic_data, {50'000, 54})},
+      {"logistic_large", generated(logistic_data, {500'000, 54})},
+      {"horseshoe_small", generated(horseshoe_data, {100, 30})},
+      {"horseshoe_large", generated(horseshoe_data, {300, 100})},
+      {"crossed_small", generated(crossed_data, {16'000, 500})},
+      {"crossed_large", generated(crossed_data, {160'000, 5'000})},
+      {"volatility_small", generated(volatility_data, {300})},
+      {"volatility_large", generated(volatility_data, {3'000})},
+      {"gp_small", generated(gp_data, {20})},
+      {"gp_large", generated(gp_data, {200})},
+      {"network_small", generated(network_data, {100, 8})},
+      {"network_large", generated(network_data, {1'000, 8})},
   };
   if (const auto found = makers.find(name); found != makers.end()) return found->second();
+  const std::filesystem::path folder = arguments.folder;
   if (const auto data = folder / name / "data.json"; !folder.empty() && exists(data)) {
-    return {name, bg::load_model(std::filesystem::path(BENCH_MODEL_FOLDER) / (name + ".py")),
-            bg::read_data(data)};
+    return {name, source_of(name), bg::read_data(data)};
   }
   std::string message = "There is no problem \"" + name + "\". Choose from:";
   for (const auto& maker : makers) message += " " + maker.first;

@@ -2,8 +2,9 @@
 #include <bayesgpu/data.h>
 #include <bayesgpu/model.h>
 
-#include <filesystem>
 #include <string>
+
+#include "bench/arguments.h"
 
 namespace bench {
 
@@ -18,6 +19,6 @@ struct Problem {
 
 /// A built-in problem, or a model of bench/models with the data in `folder/NAME/data.json`.
 /// Throws std::invalid_argument, listing the names, for an unknown one.
-Problem make_problem(const std::string& name, const std::filesystem::path& folder);
+Problem make_problem(const std::string& name, const Arguments& arguments);
 
 }  // namespace bench

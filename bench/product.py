@@ -1,41 +1,20 @@
-"""What every sampler in the benchmark exchanges, and the calls to the bayesgpu-bench program."""
+"""The calls to the bayesgpu-bench program, which owns the problems and the one ESS estimator."""
 
 import json
+import math
 import subprocess
-from collections.abc import Callable
-from dataclasses import dataclass
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from records import Problem, Run
 
-@dataclass(frozen=True)
-class Problem:
-    """A model with its data. Problems of one `model` differ only in their data."""
-
-    name: str
-    model: str
-    data: dict[str, Any]
-
-
-@dataclass(frozen=True)
-class Run:
-    """One fit. `variables` maps a key such as "beta[0]" to its statistics."""
-
-    sampler: str
-    seed: int
-    chains: int
-    warmup_seconds: float
-    sampling_seconds: float
-    gradients: int | None
-    divergences: int
-    min_ess: float
-    max_rhat: float
-    variables: dict[str, dict[str, float]]
+OURS = "bayesgpu"
 
 
 class Product:
-    """The bayesgpu-bench program, which owns the problems and the one ESS estimator."""
-
     def __init__(
         self,
         program: Path,
@@ -47,53 +26,58 @@ class Product:
         self._flags = [f"--device={device}", *([f"--folder={folder}"] if folder else [])]
         self._seconds_left = seconds_left
 
-    def call(self, *arguments: object, stdin: bytes = b"") -> Any:
-        command = [str(self._program), *self._flags, *map(str, arguments)]
+    def call(self, *arguments: object, stdin: bytes = b"", **options: object) -> Any:
+        valued = [f"--{key.replace('_', '-')}={value}" for key, value in options.items()]
+        command = [str(self._program), *map(str, arguments), *self._flags, *valued]
         done = subprocess.run(
             command, input=stdin, capture_output=True, timeout=self._seconds_left()
         )
         if done.returncode != 0:
-            raise RuntimeError(f"{' '.join(command[:4])} failed: {done.stderr.decode()}")
+            raise RuntimeError(f"{' '.join(command[:3])} failed: {done.stderr.decode()}")
         return json.loads(done.stdout)
 
-    def problem(self, name: str) -> Problem:
-        return Problem(name, **self.call("data", name))
+    @contextmanager
+    def problem(self, name: str) -> Iterator[Problem]:
+        """The problem, with its data in a folder that lasts as long as the context."""
+        with tempfile.TemporaryDirectory(prefix="bayesgpu-bench-") as folder:
+            yield Problem(name, folder=Path(folder), **self.call("data", name, output=folder))
 
-    def fit(
-        self, problem: str, *flags: str, **options: object
-    ) -> tuple[list[Run], dict[str, float]]:
-        """One run a seed, and the seconds of a whole fit with an empty and a warm cache."""
-        valued = [f"--{key.replace('_', '-')}={value}" for key, value in options.items()]
-        report = self.call("fit", problem, "--variables", *flags, *valued)[problem]
-        runs = [
+    def fit(self, problem: str, *flags: str, **options: Any) -> list[Run]:
+        """One run a seed."""
+        return [
             Run(
-                sampler="bayesgpu",
+                sampler=OURS,
                 seed=run["seed"],
                 chains=run["chains"],
+                compile_seconds=run["seconds"]["compile"],
                 warmup_seconds=run["seconds"]["warmup"],
                 sampling_seconds=run["seconds"]["sampling"],
-                gradients=run["gradients"],
+                kept_gradients=run["kept_gradients"],
+                seconds_per_gradient=(run["seconds"]["warmup"] + run["seconds"]["sampling"])
+                / max(run["gradients"], 1),
                 divergences=run["divergences"],
-                **_statistics(run),
+                peak_bytes=run["peak_bytes"],
+                engine=run["engine"],
+                **statistics_of(run),
             )
-            for run in report["runs"]
+            for run in self.call("fit", problem, "--variables", *flags, **options)[problem]["runs"]
         ]
-        return runs, report["whole_fit_seconds"]
 
     def summarize(self, keys: list[str], chains: int, draws: bytes) -> dict[str, Any]:
         """A Run's statistics of a peer's float64 draws, laid out [chain, draw, key]."""
-        return _statistics(self.call("summarize", f"--chains={chains}", *keys, stdin=draws))
+        return statistics_of(self.call("summarize", *keys, chains=chains, stdin=draws))
 
 
-def _statistics(report: dict[str, Any]) -> dict[str, Any]:
+def statistics_of(report: dict[str, Any]) -> dict[str, Any]:
     def number(value: float | None) -> float:
-        return float("nan") if value is None else value
+        return math.nan if value is None else float(f"{value:.8g}")
 
+    columns = report["variables"]
     return {
         "min_ess": number(report["min_ess"]),
         "max_rhat": number(report["max_rhat"]),
         "variables": {
-            key: {name: number(value) for name, value in statistics.items()}
-            for key, statistics in report["variables"].items()
+            key: {name: number(column[i]) for name, column in columns.items()}
+            for i, key in enumerate(report["keys"])
         },
     }

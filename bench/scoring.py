@@ -1,75 +1,170 @@
-"""How runs are judged and compared. It knows no model and no sampler."""
+"""How runs are judged and compared. It knows no sampler, and every doubt goes against us."""
 
 import math
 from dataclasses import dataclass
-from statistics import median
+from statistics import NormalDist, median, median_high, median_low
 
-from product import Run
+from catalogue import SMALLER
+from records import Result, Run, Variables
 
 MAX_RHAT = 1.01
-# A right run fails one of a few hundred comparisons this wide about once in thousands.
-MAX_STANDARD_ERRORS = 5
+# A run that narrowly fails R-hat still says where the posterior is.
+MAX_RHAT_OF_A_WITNESS = 1.05
+# The chance that a right run is called wrong, however many parameters it has.
+FALSE_ALARMS = 1e-5
+# In posterior sds. Standard errors are themselves estimates, and too small for heavy tails.
+NEGLIGIBLE_GAP = 0.1
+
+
+def seconds_to_ess(run: Run, target_ess: float) -> float:
+    if not run.min_ess > 0:
+        return math.inf
+    return run.warmup_seconds + run.sampling_seconds * target_ess / run.min_ess
+
+
+def consensus(witnesses: list[Run]) -> Variables:
+    """The median of each statistic, over the runs that have mixed."""
+    mixed = [run.variables for run in witnesses if run.max_rhat < MAX_RHAT_OF_A_WITNESS]
+    return {
+        key: {name: median(other[key][name] for other in mixed) for name in statistics}
+        for key, statistics in (mixed[0] if mixed else {}).items()
+        if all(key in other for other in mixed)
+    }
+
+
+def error_in(run: Run, witnesses: list[Run], reference: Variables) -> str | None:
+    """A mean or sd far from the reference's or, where that has none, from the witnesses'."""
+    truth = consensus(witnesses)
+    if truth and truth.keys() != run.variables.keys():
+        return "other parameters than the other runs'"
+    truth |= {key: known for key, known in reference.items() if key in run.variables}
+    standard_errors = -NormalDist().inv_cdf(FALSE_ALARMS / max(4 * len(truth), 2))
+    for key, known in truth.items():
+        own = run.variables[key]
+        # A reference lacks the error of its sd, which shrinks with that of its mean.
+        errors = {"mcse_sd": own["mcse_sd"] * known["mcse_mean"] / own["mcse_mean"]} | known
+        for name in ["mean", "sd"]:
+            noise = standard_errors * math.hypot(own[f"mcse_{name}"], errors[f"mcse_{name}"])
+            if not abs(own[name] - known[name]) <= max(NEGLIGIBLE_GAP * known["sd"], noise):
+                return f"{name} of {key} is {own[name]:.4g}, not {known[name]:.4g}"
+    return None
 
 
 @dataclass(frozen=True)
 class Score:
-    """A sampler's median over seeds. A run with a fault counts as taking for ever."""
+    """One sampler's median over seeds.
+
+    `seconds` is infinite unless it scored. `least_seconds` also believes runs that failed R-hat
+    or were capped, so that neither flatters the other side.
+    """
 
     sampler: str
     seconds: float
-    divergences: int
+    least_seconds: float
+    compile_seconds: float
+    seconds_per_gradient: float
+    runs: list[Run]
     faults: list[str]
 
+    @property
+    def exact(self) -> bool:
+        return self.seconds == self.least_seconds
 
-def seconds_to_ess(run: Run, target_ess: float) -> float:
-    return run.warmup_seconds + run.sampling_seconds * target_ess / run.min_ess
-
-
-def fault(run: Run, witnesses: list[Run]) -> str | None:
-    """Why the run scores nothing: its R-hat, or a mean or sd far from the witnesses' median."""
-    if not run.max_rhat < MAX_RHAT or not run.min_ess > 0:
-        return f"R-hat {run.max_rhat:.4f}, ESS {run.min_ess:.0f}"
-    if not witnesses:
-        return None
-    if run.variables.keys() != witnesses[0].variables.keys():
-        return "other parameters than the witnesses'"
-    for key, own in run.variables.items():
-        for statistic in ["mean", "sd"]:
-            expected = median(other.variables[key][statistic] for other in witnesses)
-            error = median(other.variables[key][f"mcse_{statistic}"] for other in witnesses)
-            tolerance = MAX_STANDARD_ERRORS * math.hypot(own[f"mcse_{statistic}"], error)
-            if not abs(own[statistic] - expected) <= tolerance:
-                return f"{statistic} of {key} is {own[statistic]:.4g}, not {expected:.4g}"
-    return None
+    @property
+    def cold_seconds(self) -> float:
+        return self.compile_seconds + self.least_seconds
 
 
-def score(runs: list[Run], peer_runs: list[Run], target_ess: float) -> list[Score]:
-    """One score for each sampler among `runs`, whose posteriors the other peer runs vouch for."""
-    scores = []
-    for sampler in dict.fromkeys(run.sampler for run in runs):
-        own = [run for run in runs if run.sampler == sampler]
-        times, faults = [], []
-        for run in own:
-            witnesses = [w for w in peer_runs if w is not run and fault(w, []) is None]
-            reason = fault(run, witnesses)
-            times.append(math.inf if reason else seconds_to_ess(run, target_ess))
-            faults += [f"seed {run.seed}: {reason}"] if reason else []
-        scores.append(Score(sampler, median(times), sum(run.divergences for run in own), faults))
+def score(runs: list[Run], result: Result, ours: bool) -> Score:
+    times, least_times, faults = [], [], []
+    for run in runs:
+        time = seconds_to_ess(run, result.target_ess)
+        if not run.max_rhat < MAX_RHAT or not math.isfinite(time):
+            faults.append(f"seed {run.seed}: R-hat {run.max_rhat:.4f}, ESS {run.min_ess:.0f}")
+            times.append(math.inf)
+            least_times.append(math.inf if ours else time)
+            continue
+        witnesses = [other for other in result.peers if other is not run]
+        if error := error_in(run, witnesses, result.reference):
+            faults.append(f"seed {run.seed}: {error}")
+            time = math.inf
+        times.append(time)
+        least_times.append(time)
+    middle = median_high if ours else median_low
+    return Score(
+        sampler=runs[0].sampler,
+        seconds=middle(times),
+        least_seconds=middle(least_times),
+        # Only the first run finds the cache empty.
+        compile_seconds=runs[0].compile_seconds,
+        seconds_per_gradient=median(run.seconds_per_gradient for run in runs),
+        runs=runs,
+        faults=faults,
+    )
+
+
+def peer_scores(result: Result) -> dict[str, Score]:
+    scores = {
+        c.sampler: Score(
+            c.sampler, math.inf, c.seconds, c.compile_seconds, c.seconds_per_gradient, [], []
+        )
+        for c in result.capped
+    }
+    for sampler in dict.fromkeys(run.sampler for run in result.peers):
+        scores[sampler] = score([r for r in result.peers if r.sampler == sampler], result, False)
     return scores
+
+
+def gradients_to_target(results: dict[str, Result], problem: str, sampler: str) -> float | None:
+    """What the sampler spent on the largest smaller size of the model that it finished."""
+    while (problem := SMALLER.get(problem, "")) in results:
+        found = peer_scores(results[problem]).get(sampler)
+        if found and found.runs and math.isfinite(found.least_seconds):
+            return found.least_seconds / found.seconds_per_gradient
+    return None
 
 
 @dataclass(frozen=True)
 class Comparison:
+    """`estimates` are the seconds that capped peers would take, where a smaller size tells."""
+
     problem: str
     ours: Score
-    peers: list[Score]
+    peers: dict[str, Score]
+    estimates: dict[str, float]
+
+    @property
+    def best_peer(self) -> Score | None:
+        timed = [peer for peer in self.peers.values() if math.isfinite(peer.least_seconds)]
+        return min(timed, key=lambda peer: peer.least_seconds, default=None)
 
     @property
     def ratio(self) -> float | None:
-        """How many times sooner we are than the best peer. None if no peer scored."""
-        best = min((peer.seconds for peer in self.peers), default=math.inf)
-        return best / self.ours.seconds if math.isfinite(best) else None
+        """How many times sooner we are than the best peer, at least. None if no peer has a time."""
+        return self.best_peer.least_seconds / self.ours.seconds if self.best_peer else None
+
+    @property
+    def exact(self) -> bool:
+        return self.best_peer is not None and self.best_peer.exact
+
+    @property
+    def estimated_ratio(self) -> float | None:
+        if self.best_peer is None:
+            return None
+        times = (self.estimates.get(name, peer.least_seconds) for name, peer in self.peers.items())
+        return min(times) / self.ours.seconds
 
 
-def compare(problem: str, ours: list[Run], peers: list[Run], target_ess: float) -> Comparison:
-    return Comparison(problem, score(ours, peers, target_ess)[0], score(peers, peers, target_ess))
+def compare(results: dict[str, Result], problem: str) -> Comparison:
+    result = results[problem]
+    peers = peer_scores(result)
+    estimates = {
+        name: max(peer.least_seconds, gradients * peer.seconds_per_gradient)
+        for name, peer in peers.items()
+        if not peer.runs and (gradients := gradients_to_target(results, problem, name))
+    }
+    return Comparison(problem, score(result.ours, result, True), peers, estimates)
+
+
+def geometric_mean(ratios: list[float]) -> float:
+    return float(math.prod(ratios) ** (1 / len(ratios)))

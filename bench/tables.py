@@ -1,50 +1,27 @@
-"""Results as Markdown."""
+"""Markdown tables, and the numbers in them."""
 
 import math
 from collections.abc import Sequence
 
-from scoring import Comparison, Score
-
 
 def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
-    widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
-    rule = ["-" * width for width in widths]
     return "\n".join(
-        "| " + " | ".join(map(str.ljust, row, widths)) + " |" for row in [header, rule, *rows]
+        [f"| {' | '.join(header)} |", "|---" * len(header) + "|"]
+        + [f"| {' | '.join(row)} |" for row in rows]
     )
 
 
+def figure(value: float) -> str:
+    """To two significant digits, which is all that timings have, and with no exponent."""
+    if not math.isfinite(value) or value == 0:
+        return f"{value:g}"
+    rounded = float(f"{value:.2g}")
+    return f"{rounded:,.{max(0, 1 - math.floor(math.log10(abs(rounded))))}f}"
+
+
 def seconds(value: float) -> str:
-    return f"{value:.3g} s" if math.isfinite(value) else "no score"
+    return f"{figure(value)} s" if math.isfinite(value) else "No score"
 
 
-def comparison_table(comparisons: list[Comparison]) -> str:
-    def cell(score: Score | None) -> str:
-        if score is None:
-            return "not run"
-        divergences = f" ({score.divergences} divergences)" if score.divergences else ""
-        return seconds(score.seconds) + divergences
-
-    peers = list(dict.fromkeys(peer.sampler for c in comparisons for peer in c.peers))
-    rows = [
-        [
-            c.problem,
-            cell(c.ours),
-            *(cell(next((s for s in c.peers if s.sampler == peer), None)) for peer in peers),
-            "-" if c.ratio is None else f"{c.ratio:.1f}",
-        ]
-        for c in comparisons
-    ]
-    lines = [table(["Problem", "bayesgpu", *peers, "Times sooner"], rows), ""]
-    ratios = [c.ratio for c in comparisons if c.ratio is not None]
-    if ratios:
-        lines.append(
-            f"Geometric mean of {len(ratios)}: {math.prod(ratios) ** (1 / len(ratios)):.1f}"
-        )
-    lines += [
-        f"- {c.problem}, {score.sampler}, scored nothing at {fault}"
-        for c in comparisons
-        for score in [c.ours, *c.peers]
-        for fault in score.faults
-    ]
-    return "\n".join(lines)
+def megabytes(count: float) -> str:
+    return f"{figure(count / 1e6)} MB"

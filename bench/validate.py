@@ -14,7 +14,6 @@ from typing import Any
 
 from agreement import Chains, Reference, Verdict, judge, reference_of
 from peers import cmdstan
-from product import Problem
 from tables import seconds, table
 
 MODELS = Path(__file__).parent / "models"
@@ -65,8 +64,8 @@ def references(folder: Path) -> dict[str, Reference]:
         return {
             key: Reference(row, (row["sd"] / row["mcse_mean"]) ** 2) for key, row in stored.items()
         }
-    problem = Problem(folder.name, folder.name, json.loads((folder / "data.json").read_text()))
-    return {key: reference_of(chains) for key, chains in cmdstan.long_run(problem).items()}
+    draws = cmdstan.long_run(folder.name, folder / "data.json")
+    return {key: reference_of(chains) for key, chains in draws.items()}
 
 
 def main() -> None:

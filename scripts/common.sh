@@ -53,3 +53,20 @@ install_from_pypi() (
   "$venv/bin/python" -m pip install --disable-pip-version-check --no-compile "$@" >&2
   echo "$*" >"$venv/installed"
 )
+
+# need_python_3_12 WHO: puts conda-forge's first on the path, unless python3 is that recent.
+need_python_3_12() {
+  python3 -c 'import sys; sys.exit(sys.version_info < (3, 12))' && return
+  local prefix=$DEPS/python-3.12 conda
+  if [[ ! -f $prefix/installed ]]; then
+    conda=$(type -P micromamba || type -P mamba || type -P conda || true)
+    if [[ -z $conda ]]; then
+      echo "$1 needs Python 3.12: install it, or micromamba or conda, then try again." >&2
+      exit 1
+    fi
+    rm -rf "$prefix"
+    "$conda" create -y -q -p "$prefix" --override-channels -c conda-forge python=3.12 >&2
+    touch "$prefix/installed"
+  fi
+  PATH=$prefix/bin:$PATH
+}
