@@ -14,10 +14,10 @@ function(bayesgpu_read_prelude variable)
 endfunction()
 
 function(bayesgpu_add_preludes target)
-  bayesgpu_read_prelude(cpu frame.h cpu_value.h cpu_exp_log.h functions.h routines.h
-    task.h cpu_schedule.h)
-  bayesgpu_read_prelude(cuda frame.h cuda_value.h functions.h routines.h
-    task.h cuda_schedule.cuh)
+    set(shared folds.h gamma.h routines.h task.h)
+  bayesgpu_read_prelude(cpu frame.h cpu_vector.h cpu_exp_log.h cpu_value.h cpu_single.h ${shared}
+    cpu_schedule.h)
+  bayesgpu_read_prelude(cuda frame.h cuda_value.h ${shared} cuda_schedule.cuh)
   configure_file("${PROJECT_SOURCE_DIR}/csrc/compiler/codegen/preludes.cpp.in" preludes.cpp @ONLY)
   target_sources(${target} PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/preludes.cpp")
 endfunction()

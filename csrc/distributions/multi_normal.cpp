@@ -3,6 +3,7 @@
 #include <ATen/ops/linalg_solve_triangular.h>
 #include <ATen/ops/unique_dim.h>
 #include <bayesgpu/multivariate.h>
+#include <c10/core/GradMode.h>
 #include <c10/util/accumulate.h>
 
 #include <stdexcept>
@@ -10,6 +11,7 @@
 #include "csrc/distributions/axes.h"
 #include "csrc/distributions/constants.h"
 #include "csrc/distributions/formulas.h"
+#include "csrc/distributions/known.h"
 #include "csrc/distributions/matrix.h"
 #include "csrc/distributions/random.h"
 #include "csrc/distributions/special.h"
@@ -33,9 +35,14 @@ Distance of_whitened(const at::Tensor& whitened, const at::Tensor& log_determina
   return {whitened.square().sum(-1), log_determinant, static_cast<double>(whitened.size(-1))};
 }
 
+int64_t vector_count(const at::Tensor& matrix, const at::Tensor& deviation) {
+  return c10::multiply_integers(
+      at::infer_size_dimvector(batch_of(matrix.sizes(), 2), batch_of(deviation.sizes(), 1)));
+}
+
 Distance distance(const Factor& factor, const at::Tensor& deviation) {
-  const int64_t vectors = c10::multiply_integers(
-      at::infer_size_dimvector(batch_of(factor.lower.sizes(), 2), batch_of(deviation.sizes(), 1)));
+  const int64_t vectors = vector_count(factor.lower, deviation);
+
   // With more vectors than it has columns, inverting a factor once leaves each row a plain product.
   const bool shared = vectors * deviation.size(-1) > factor.lower.numel();
   return of_whitened(
@@ -43,6 +50,25 @@ Distance distance(const Factor& factor, const at::Tensor& deviation) {
              : at::linalg_solve_triangular(factor.lower, deviation.unsqueeze(-1), /*upper=*/false)
                    .squeeze(-1),
       factor.log_determinant());
+}
+
+// For a matrix that serves one vector, as in a Gaussian process. The closed forms of the slopes
+// take a sixth of the work of autograd's way back through the factorisation.
+Distance distance_with_slopes(const at::Tensor& matrix, const at::Tensor& deviation) {
+  const Factor factor = factorise(matrix.detach());
+  const at::Tensor whitened =
+      at::linalg_solve_triangular(factor.lower, deviation.unsqueeze(-1), /*upper=*/false);
+  const at::Tensor weights =
+      at::linalg_solve_triangular(factor.lower.mT(), whitened.detach(), /*upper=*/true);
+  // A failed factor can have a pivot of 0, for which the inverse would throw.
+  const at::Tensor precision =
+      at::where(per_event(factor.log_determinant().isfinite(), 2), factor.lower, 1.0)
+          .cholesky_inverse();
+  const at::Tensor change = matrix - matrix.detach();
+  Distance found = of_whitened(whitened.squeeze(-1),
+                               factor.log_determinant() + 0.5 * (change * precision).sum({-2, -1}));
+  found.squared = found.squared - (change * weights * weights.mT()).sum({-2, -1});
+  return found;
 }
 
 // Of the entries that are present, whose covariance is the matrix without the others' rows and
@@ -85,7 +111,17 @@ Distance under_factor(const Factor& factor, const Variate& x, const Arguments& a
 }
 
 Distance under_covariance(const Variate& x, const Arguments& a) {
-  return under_factor(factorise(a.back().tensor()), x, a);
+  constexpr int64_t kSmallMatrix = 4;
+  const at::Tensor& matrix = a.back().tensor();
+  const int64_t size = matrix.size(-1);
+  if (size > kSmallMatrix && !x.missing.defined() && c10::GradMode::is_enabled() &&
+      KnownTensors::about(matrix).structure == Structure::kNone) {
+    const at::Tensor deviation = deviation_of(x, a);
+    if (vector_count(matrix, deviation) * size * size == matrix.numel()) {
+      return distance_with_slopes(matrix, deviation);
+    }
+  }
+  return under_factor(factorise(matrix), x, a);
 }
 
 Distance under_cholesky(const Variate& x, const Arguments& a) {

@@ -48,7 +48,7 @@ bool all_finite(const Numbers& numbers) {
 }  // namespace
 
 at::Tensor check_points(const LogDensity& density) {
-  constexpr double kDistances[] = {0.05, 0.5, 2};
+  constexpr double kDistances[] = {0.5, 0.05, 2};
   std::mt19937 random;
   at::Tensor points = density.example.new_empty({std::ssize(kDistances), density.dim()});
   for (int64_t i = 0; i < points.size(0); ++i) {

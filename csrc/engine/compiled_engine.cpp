@@ -7,6 +7,7 @@
 #include "csrc/compiler/codegen/emit.h"
 #include "csrc/compiler/record/recorder.h"
 #include "csrc/engine/compiled_check.h"
+#include "csrc/engine/precision_switch.h"
 #include "csrc/engine/target.h"
 #include "kernels/platform.h"
 
@@ -14,6 +15,10 @@ namespace bayesgpu {
 namespace {
 
 using compiler::Shape;
+
+// With more graph nodes, as in a loop, autograd takes longer for a few gradients than a whole fit
+// takes compiled. Each check is then of one position.
+constexpr int64_t kLongProgram = 4'000;
 
 template <class T>
 at::Tensor upload(const std::vector<T>& values, at::Device device) {
@@ -71,10 +76,10 @@ class CompiledEngine : public Engine {
   CompiledEngine(const LogDensity& density, const EngineSettings& settings,
                  std::unique_ptr<Target> target)
       : density_(density), width_(settings.width), target_(std::move(target)) {
-    auto [program, calls] = compiler::record(density, target_->widest_row());
+    auto [program, calls] = compiler::record(density, target_->limits());
     const compiler::Plan plan = compiler::make_plan(program, target_->plan_options());
     const compiler::Schedule schedule = compiler::make_schedule(plan, target_->split_policy());
-    const compiler::Source source = compiler::emit(plan, schedule);
+    const compiler::Source source = compiler::emit(plan, schedule, settings.float32_rows);
     target_->load(source.text);
 
     for (const auto& step : schedule.steps) {
@@ -88,6 +93,7 @@ class CompiledEngine : public Engine {
         steps_.emplace_back(std::get<generated::Step>(step));
       }
     }
+    is_long_ = program.graph.size() > kLongProgram;
     if (program.left_branch) branch_offset_ = schedule.offsets.at(compiler::kBranchBuffer);
 
     const int64_t lanes = target_->lanes();
@@ -95,13 +101,20 @@ class CompiledEngine : public Engine {
       return at::zeros({width_ / lanes, elements, lanes},
                        at::device(settings.device).dtype(at::kDouble));
     };
-    buffers_ = {upload(program.graph.constants().values(), settings.device),
+    const at::Tensor data = upload(program.graph.constants().values(), settings.device);
+    const bool has_float32 = !source.float32_arguments.empty();
+    buffers_ = {data,
+                data.slice(0, 0, has_float32 ? data.numel() : 0).to(at::kFloat),
+
                 upload(program.graph.tables().values(), settings.device),
                 upload(source.arguments, settings.device),
                 per_chain(density.dim()),
                 per_chain(density.dim()),
                 per_chain(1),
                 per_chain(schedule.work_size)};
+    if (has_float32) {
+      precision_.emplace(buffers_.arguments, upload(source.float32_arguments, settings.device));
+    }
   }
 
   std::string name() const override { return "compiled"; }
@@ -142,10 +155,20 @@ class CompiledEngine : public Engine {
     });
   }
 
+  std::string precision() const override {
+    return precision_ && precision_->is_float32() ? "float32" : "float64";
+  }
+
+  void review_precision(const at::Tensor& positions) override {
+    if (!precision_) return;
+    precision_->review([&] { return evaluate_rows(positions.slice(0, 0, width_)); });
+  }
+
   std::optional<std::string> find_fault(const at::Tensor& positions) override {
     std::optional<std::string> mismatch;
-    for (int64_t first = 0; first < positions.size(0) && !mismatch; first += width_) {
-      mismatch = compare(positions.slice(0, first, first + width_));
+    const at::Tensor checked = is_long_ ? positions.slice(0, 0, 1) : positions;
+    for (int64_t first = 0; first < checked.size(0) && !mismatch; first += width_) {
+      mismatch = compare(checked.slice(0, first, first + width_));
     }
     if (left_branch_ ||
         (branch_offset_ && buffers_.work.select(1, *branch_offset_).eq(1).any().item<bool>())) {
@@ -197,11 +220,12 @@ class CompiledEngine : public Engine {
     }
   }
 
-  // At most `width_` positions; they are repeated to fill the batch.
-  std::optional<std::string> compare(const at::Tensor& positions) {
+  // At most `width_` positions, which are repeated to fill the batch. The results are on the host.
+  ValueAndGradient evaluate_rows(const at::Tensor& positions) {
     const int64_t count = positions.size(0);
-    const at::Tensor on_host = positions.to(at::kCPU);
-    const at::Tensor batch = on_host.t()
+    const at::Tensor batch = positions
+                                 .t()
+
                                  .repeat({1, (width_ + count - 1) / count})
                                  .narrow(1, 0, width_)
                                  .contiguous()
@@ -209,11 +233,19 @@ class CompiledEngine : public Engine {
     const at::Tensor values = batch.new_empty({width_});
     const at::Tensor gradients = batch.new_empty(batch.sizes());
     evaluate(batch, values, gradients);
-    for (int64_t i = 0; i < count; ++i) {
-      const ValueAndGradient compiled{values.select(0, i).cpu(), gradients.select(1, i).cpu()};
-      if (auto fault = compare_with_autograd(density_, on_host.select(0, i), compiled))
+    return {values.slice(0, 0, count).cpu(), gradients.t().slice(0, 0, count).cpu()};
+  }
+
+  std::optional<std::string> compare(const at::Tensor& positions) {
+    const auto evaluate = [&] { return evaluate_rows(positions); };
+    const auto [values, gradients] = precision_ ? precision_->in_float64(evaluate) : evaluate();
+    const at::Tensor on_host = positions.cpu();
+    for (int64_t i = 0; i < on_host.size(0); ++i) {
+      if (auto fault = compare_with_autograd(density_, on_host[i], {values[i], gradients[i]})) {
         return fault;
+      }
     }
+
     return std::nullopt;
   }
 
@@ -221,7 +253,11 @@ class CompiledEngine : public Engine {
   int64_t width_;
   std::unique_ptr<Target> target_;
   std::vector<std::variant<generated::Step, LibraryStage>> steps_;
+  bool is_long_ = false;
   ProgramBuffers buffers_;
+
+  std::optional<PrecisionSwitch> precision_;
+
   std::optional<int64_t> branch_offset_;
   std::atomic<bool> left_branch_ = false;
 };
@@ -239,7 +275,8 @@ generated::Frame ProgramBuffers::frame(int64_t tile) const {
           start(gradient),
           start(log_density),
           start(work),
-          static_cast<int>(work.size(2))};
+          static_cast<int>(work.size(2)),
+          single_data.const_data_ptr<float>()};
 }
 
 std::unique_ptr<Engine> make_compiled_engine(const LogDensity& density,

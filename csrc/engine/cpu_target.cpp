@@ -9,7 +9,7 @@ namespace {
 class CpuTarget : public Target {
  public:
   int64_t lanes() const override { return kTileLanes; }
-  int64_t widest_row() const override { return 2048; }
+  compiler::Limits limits() const override { return {.widest_row = 2048, .largest_matrix = 320}; }
   compiler::PlanOptions plan_options() const override { return {}; }
   compiler::SplitPolicy split_policy() const override { return compiler::SplitPolicy::for_cpu(); }
 

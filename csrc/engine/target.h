@@ -5,6 +5,7 @@
 #include <string>
 
 #include "csrc/compiler/codegen/schedule.h"
+#include "csrc/compiler/record/limits.h"
 #include "csrc/engine/engine.h"
 
 namespace bayesgpu {
@@ -12,6 +13,9 @@ namespace bayesgpu {
 /// A compiled program's memory. The last four are `[tile, element, lane]`.
 struct ProgramBuffers {
   at::Tensor data;
+  /// Empty unless some phase computes in float32.
+  at::Tensor single_data;
+
   at::Tensor tables;
   at::Tensor arguments;
   at::Tensor position;
@@ -29,8 +33,7 @@ class Target {
 
   /// Chains in one tile.
   virtual int64_t lanes() const = 0;
-  /// Beyond this many terms a row, a library multiplies large matrices faster than fused code.
-  virtual int64_t widest_row() const = 0;
+  virtual compiler::Limits limits() const = 0;
   virtual compiler::PlanOptions plan_options() const = 0;
   virtual compiler::SplitPolicy split_policy() const = 0;
 
@@ -45,12 +48,12 @@ class Target {
 /// What the CUDA target shares with its stand-in on the host, which tests use.
 class GridTarget : public Target {
  public:
-  static constexpr int64_t kWidestRow = 64;
+  static constexpr compiler::Limits kLimits{.widest_row = 64, .largest_matrix = 64};
 
   explicit GridTarget(int64_t chains) : chains_(chains) {}
 
   int64_t lanes() const override { return chains_; }
-  int64_t widest_row() const override { return kWidestRow; }
+  compiler::Limits limits() const override { return kLimits; }
   compiler::PlanOptions plan_options() const override { return {.invert_scatters = true}; }
   compiler::SplitPolicy split_policy() const override {
     return compiler::SplitPolicy::for_cuda(chains_);

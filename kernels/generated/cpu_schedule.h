@@ -7,7 +7,7 @@ namespace bayesgpu::generated {
 // NOLINTNEXTLINE(misc-definitions-in-headers): pasted into one source.
 extern "C" void bayesgpu_step(const Frame& tile, const Step& step, int first_task, int end_task) {
   for (int task = first_task; task < end_task; ++task) {
-    for (int lane = 0; lane < kLanes; lane += BG_WIDTH) {
+    for (int lane = 0; lane < kLanes; lane += kValueLanes) {
       run_task(starting_at(tile, lane), step, task);
     }
   }

@@ -1,84 +1,108 @@
 #pragma once
-#include "kernels/generated/frame.h"
+#include "kernels/generated/cpu_exp_log.h"
 
-// On a CPU a value is a vector of neighbouring chains.
-
-#define BG_FUNCTION static inline
-#define BG_PHASE static __attribute__((noinline))
-#define BG_UNROLL _Pragma("GCC unroll 8")
-
-#if defined(__AVX512F__)
-#define BG_WIDTH 8
-#define BG_MVEC(suffix) _ZGVeN8##suffix
-#elif defined(__AVX2__)
-#define BG_WIDTH 4
-#define BG_MVEC(suffix) _ZGVdN4##suffix
-#else
-#define BG_WIDTH 2
-#define BG_MVEC(suffix) _ZGVbN2##suffix
-#endif
+// On a CPU a value holds neighbouring chains: one register with AVX-512, and else two. Two share
+// every index and datum that is loaded, and each fills the other's waits.
 
 namespace bayesgpu::generated {
 
-using Int = long;
-using Real = double __attribute__((vector_size(8 * BG_WIDTH)));
+/// Frame::lanes, as a constant.
+constexpr int kLanes = 8;
+/// Rows that go through each costly function together.
+constexpr Int kBatch = 16;
+
+#if BG_WIDTH == 8
+
+using Real = Vector;
 
 /// Several totals let an addition start before the one before it has ended.
 constexpr int kFoldTotals = 4;
-/// Rows that go through each costly function together, and rows whose totals share the registers.
-constexpr Int kBatch = 16;
-constexpr Int kTileRows = 8;
-/// Frame::lanes, as a constant.
-constexpr int kLanes = 8;
+/// Totals of a matrix product that share the registers: in a line, and along a square's side.
+constexpr Int kTileLength = 8;
+constexpr Int kTileSide = 4;
 
-BG_FUNCTION Real real(double value) { return value - Real{}; }
+BG_INLINE Real real(double value) { return splat(value); }
+BG_INLINE Real read_real(const double* address) { return read_vector(address); }
+BG_INLINE void write_real(double* address, Real value) { write_vector(address, value); }
 
-BG_FUNCTION Real load(const Frame& /*frame*/, const double* buffer, Int element) {
-  Real value;
-  __builtin_memcpy(&value, buffer + element * kLanes, sizeof value);
-  return value;
-}
-
-BG_FUNCTION void store(const Frame& /*frame*/, double* buffer, Int element, Real value) {
-  __builtin_memcpy(buffer + element * kLanes, &value, sizeof value);
-}
-
-template <class Mask>
-BG_FUNCTION bool any(Mask mask) {
-  long found = 0;
-  for (int lane = 0; lane < BG_WIDTH; ++lane) found |= mask[lane];
-  return found != 0;
-}
-
-#define BG_BY_LANE(name)                                                             \
-  BG_FUNCTION Real name(Real x) {                                                    \
-    Real y;                                                                          \
-    for (int lane = 0; lane < BG_WIDTH; ++lane) y[lane] = __builtin_##name(x[lane]); \
-    return y;                                                                        \
-  }
-
-#ifdef BG_HAS_LIBMVEC
-#define BG_UNARY(name)                                            \
-  extern "C" __attribute__((const)) Real BG_MVEC(v_##name)(Real); \
-  BG_FUNCTION Real name(Real x) { return BG_MVEC(v_##name)(x); }
-#define BG_BINARY(name)                                                  \
-  extern "C" __attribute__((const)) Real BG_MVEC(vv_##name)(Real, Real); \
-  BG_FUNCTION Real name(Real x, Real y) { return BG_MVEC(vv_##name)(x, y); }
 #else
-#define BG_UNARY(name) BG_BY_LANE(name)
-#define BG_BINARY(name)                                                                       \
-  BG_FUNCTION Real name(Real x, Real y) {                                                     \
-    for (int lane = 0; lane < BG_WIDTH; ++lane) x[lane] = __builtin_##name(x[lane], y[lane]); \
-    return x;                                                                                 \
+
+#define BG_MEMBER __attribute__((always_inline))
+
+struct Real {
+  Real() = default;
+  BG_MEMBER Real(double value) : low(splat(value)), high(splat(value)) {}
+  BG_MEMBER Real(Vector low, Vector high) : low(low), high(high) {}
+  // The implicit copies go through memory in pieces smaller than a register.
+  // NOLINTBEGIN(modernize-use-equals-default)
+  BG_MEMBER Real(const Real& other) : low(other.low), high(other.high) {}
+  BG_MEMBER Real& operator=(const Real& other) {
+    low = other.low;
+    high = other.high;
+    return *this;
   }
-#endif
+  // NOLINTEND(modernize-use-equals-default)
+
+  Vector low;
+  Vector high;
+};
+
+struct Comparisons {
+  Comparison low;
+  Comparison high;
+};
+
+constexpr int kFoldTotals = 2;
+constexpr Int kTileLength = 4;
+constexpr Int kTileSide = 2;
+
+BG_INLINE Real real(double value) { return value; }
+
+BG_INLINE Real read_real(const double* address) {
+  return {read_vector(address), read_vector(address + BG_WIDTH)};
+}
+
+BG_INLINE void write_real(double* address, const Real& value) {
+  write_vector(address, value.low);
+  write_vector(address + BG_WIDTH, value.high);
+}
+
+BG_INLINE Real where(const Comparisons& mask, const Real& a, const Real& b) {
+  return {mask.low ? a.low : b.low, mask.high ? a.high : b.high};
+}
+
+BG_INLINE bool any(const Comparisons& mask) { return any(mask.low | mask.high); }
+BG_INLINE Real operator-(const Real& x) { return {-x.low, -x.high}; }
+
+#define BG_OPERATOR(Result, op)                                \
+  BG_INLINE Result operator op(const Real& a, const Real& b) { \
+    return {a.low op b.low, a.high op b.high};                 \
+  }
+#define BG_ON_HALVES(name) \
+  BG_INLINE Real name(const Real& x) { return {name(x.low), name(x.high)}; }
+#define BG_ON_HALVES_OF_TWO(name)                      \
+  BG_INLINE Real name(const Real& x, const Real& y) {  \
+    return {name(x.low, y.low), name(x.high, y.high)}; \
+  }
 
 // clang-format off
-BG_BY_LANE(fabs) BG_BY_LANE(floor) BG_BY_LANE(ceil) BG_BY_LANE(trunc) BG_BY_LANE(sqrt)
-BG_UNARY(expm1) BG_UNARY(erf) BG_UNARY(erfc)
-BG_UNARY(sin) BG_UNARY(cos) BG_UNARY(tan) BG_UNARY(asin) BG_UNARY(acos) BG_UNARY(atan)
-BG_UNARY(sinh) BG_UNARY(cosh) BG_UNARY(tanh)
-BG_BINARY(pow) BG_BINARY(atan2)
+BG_OPERATOR(Real, +) BG_OPERATOR(Real, -) BG_OPERATOR(Real, *) BG_OPERATOR(Real, /)
+BG_OPERATOR(Comparisons, <) BG_OPERATOR(Comparisons, <=) BG_OPERATOR(Comparisons, >)
+BG_OPERATOR(Comparisons, ==) BG_OPERATOR(Comparisons, !=)
+BG_ON_HALVES(exp) BG_ON_HALVES(log) BG_ON_HALVES(log1p) BG_ON_HALVES(tanh)
+BG_EACH_INSTRUCTION(BG_ON_HALVES) BG_EACH_UNARY(BG_ON_HALVES) BG_EACH_BINARY(BG_ON_HALVES_OF_TWO)
 // clang-format on
+
+#endif
+
+constexpr int kValueLanes = sizeof(Real) / sizeof(double);
+
+BG_INLINE Real load(const Frame& /*frame*/, const double* buffer, Int element) {
+  return read_real(buffer + element * kLanes);
+}
+
+BG_INLINE void store(const Frame& /*frame*/, double* buffer, Int element, const Real& value) {
+  write_real(buffer + element * kLanes, value);
+}
 
 }  // namespace bayesgpu::generated

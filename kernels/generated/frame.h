@@ -15,6 +15,8 @@ struct Frame {
   double* log_density;
   double* work;
   int lanes;
+  /// `data` in float32, if any phase computes in that.
+  const float* single_data;
 };
 
 enum Reduction { kSum, kProduct, kMaximum, kMinimum };

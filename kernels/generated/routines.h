@@ -1,43 +1,122 @@
 #pragma once
-#include "kernels/generated/functions.h"
+#include "kernels/generated/gamma.h"
 
 // Work whose elements depend on each other, on row-major arrays in a chain's working memory. Each
-// is a template only so that a model that does not call it does not pay to compile it.
+// is a template only so that a model that does not call it does not pay to compile it. Elements
+// that a routine does not write stay 0.
 
 namespace bayesgpu::generated {
+
+struct Range {
+  Int begin;
+  Int end;
+};
+
+BG_FUNCTION Range tile_at(Int begin, Int size) { return {begin, smaller(begin + kTileSide, size)}; }
+
+/// Calls `finish(i, j, total)` for each element of a tile, row by row, with the sum of
+/// `left(i, k) * right(j, k)` over `depth`.
+template <class Left, class Right, class Finish>
+BG_INLINE void multiply_tile(Range rows, Range columns, Range depth, Left left, Right right,
+                             Finish finish) {
+  constexpr Int kSize = kTileSide * kTileSide;
+  Real totals[kSize];
+  BG_UNROLL for (Real& total : totals) total = real(0);
+  for (Int k = depth.begin; k < depth.end; ++k) {
+    BG_UNROLL for (Int e = 0; e < kSize; ++e) {
+      totals[e] = totals[e] + left(smaller(rows.begin + e / kTileSide, rows.end - 1), k) *
+                                  right(smaller(columns.begin + e % kTileSide, columns.end - 1), k);
+    }
+  }
+  // Indexing the totals themselves by a variable would keep them out of the registers.
+  Real results[kSize];
+  BG_UNROLL for (Int e = 0; e < kSize; ++e) results[e] = totals[e];
+  for (Int i = rows.begin; i < rows.end; ++i) {
+    for (Int j = columns.begin; j < columns.end; ++j) {
+      finish(i, j, results[(i - rows.begin) * kTileSide + j - columns.begin]);
+    }
+  }
+}
 
 /// Reads the lower triangle. The status is 0, or the number of a pivot that is not positive.
 template <class Frame>
 BG_FUNCTION void cholesky(const Frame f, Int matrix, Int factor, Int status, Int n) {
+  const auto lower = [&](Int i, Int k) { return load(f, f.work, factor + i * n + k); };
   Real failed = real(0);
-  for (Int j = 0; j < n; ++j) {
-    const auto rest = [&](Int i) {
-      return load(f, f.work, matrix + i * n + j) - fold<kSum>(0, j, [&](Int k) {
-               return load(f, f.work, factor + i * n + k) * load(f, f.work, factor + j * n + k);
-             });
+  for (Int first = 0; first < n; first += kTileSide) {
+    Real inverses[kTileSide];
+    const auto finish = [&](Int i, Int j, Real known) {
+      if (j > i) return;
+      for (Int k = first; k < j; ++k) known = known + lower(i, k) * lower(j, k);
+      const Real rest = load(f, f.work, matrix + i * n + j) - known;
+      if (j < i) return store(f, f.work, factor + i * n + j, rest * inverses[j - first]);
+      failed = where(rest > real(0), failed, where(failed == real(0), real(j + 1), failed));
+      store(f, f.work, factor + j * n + j, sqrt(rest));
+      inverses[j - first] = 1.0 / lower(j, j);
     };
-    const Real pivot = rest(j);
-    failed = pivot > real(0) ? failed : (failed == real(0) ? real(j + 1) : failed);
-    const Real diagonal = sqrt(pivot);
-    const Real inverse = 1.0 / diagonal;
-    store(f, f.work, factor + j * n + j, diagonal);
-    for (Int i = j + 1; i < n; ++i) store(f, f.work, factor + i * n + j, rest(i) * inverse);
+    for (Int top = first; top < n; top += kTileSide) {
+      multiply_tile(tile_at(top, n), tile_at(first, n), {0, first}, lower, lower, finish);
+    }
   }
   store(f, f.work, status, failed);
 }
 
+/// Solves a lower triangular system by substitution. `starts(c)` is the first row in which column c
+/// of the right side is not 0; it must not fall as c grows.
+template <class Matrix, class Side, class Get, class Set, class Starts>
+BG_INLINE void substitute(Int n, Int columns, bool unit_diagonal, Matrix matrix, Side side, Get get,
+                          Set set, Starts starts) {
+  for (Int top = 0; top < n; top += kTileSide) {
+    const Range rows = tile_at(top, n);
+    Real inverses[kTileSide];
+    for (Int i = top; i < rows.end; ++i) {
+      inverses[i - top] = unit_diagonal ? real(1) : 1.0 / matrix(i, i);
+    }
+    const auto finish = [&](Int i, Int c, Real known) {
+      for (Int k = top; k < i; ++k) known = known + matrix(i, k) * get(c, k);
+      set(c, i, (side(c, i) - known) * inverses[i - top]);
+    };
+    for (Int c = 0; c < columns && starts(c) < rows.end; c += kTileSide) {
+      multiply_tile(rows, tile_at(c, columns), {starts(c), top}, matrix, get, finish);
+    }
+  }
+}
+
+/// Each right side and each solution is a row. An upper system is a lower one read backwards.
 template <class Frame>
-BG_FUNCTION void solve_triangular(const Frame f, Int matrix, Int right_side, Int solution, Int n,
-                                  Int columns, bool upper, bool unit_diagonal) {
-  for (Int step = 0; step < n; ++step) {
-    const Int i = upper ? n - 1 - step : step;
-    const Real inverse = unit_diagonal ? real(1) : 1.0 / load(f, f.work, matrix + i * n + i);
-    for (Int c = 0; c < columns; ++c) {
-      const Real known = fold<kSum>(upper ? i + 1 : 0, upper ? n : i, [&](Int k) {
-        return load(f, f.work, matrix + i * n + k) * load(f, f.work, solution + k * columns + c);
-      });
-      store(f, f.work, solution + i * columns + c,
-            (load(f, f.work, right_side + i * columns + c) - known) * inverse);
+BG_FUNCTION void solve_triangular(const Frame f, Int matrix, Int sides, Int solutions, Int n,
+                                  Int count, bool upper, bool unit_diagonal) {
+  const Int origin = upper ? n - 1 : 0;
+  const Int step = upper ? -1 : 1;
+  const auto place = [&](Int i) { return origin + step * i; };
+  substitute(
+      n, count, unit_diagonal,
+      [&](Int i, Int k) { return load(f, f.work, matrix + place(i) * n + place(k)); },
+      [&](Int c, Int i) { return load(f, f.work, sides + c * n + place(i)); },
+      [&](Int c, Int i) { return load(f, f.work, solutions + c * n + place(i)); },
+      [&](Int c, Int i, Real value) { store(f, f.work, solutions + c * n + place(i), value); },
+      [](Int /*c*/) { return Int{0}; });
+}
+
+/// The inverse of the matrix whose lower Cholesky factor is given. `root` receives the transpose of
+/// the factor's inverse.
+template <class Frame>
+BG_FUNCTION void cholesky_inverse(const Frame f, Int factor, Int inverse, Int root, Int n) {
+  const auto upper = [&](Int i, Int k) { return load(f, f.work, root + i * n + k); };
+  substitute(
+      n, n, false, [&](Int i, Int k) { return load(f, f.work, factor + i * n + k); },
+      [](Int c, Int i) { return real(c == i ? 1 : 0); }, upper,
+      [&](Int c, Int i, Real value) {
+        if (i >= c) store(f, f.work, root + c * n + i, value);
+      },
+      [](Int c) { return c; });
+  for (Int top = 0; top < n; top += kTileSide) {
+    for (Int first = 0; first <= top; first += kTileSide) {
+      multiply_tile(tile_at(top, n), tile_at(first, n), {top, n}, upper, upper,
+                    [&](Int i, Int j, Real total) {
+                      store(f, f.work, inverse + i * n + j, total);
+                      store(f, f.work, inverse + j * n + i, total);
+                    });
     }
   }
 }
@@ -63,11 +142,11 @@ BG_FUNCTION void invert(const Frame f, Int matrix, Int inverse, Int status, Int 
       for (Int k = j; k < 2 * n; ++k) {
         const Real above = get(j, k);
         const Real below = get(i, k);
-        set(j, k, larger ? below : above);
-        set(i, k, larger ? above : below);
+        set(j, k, where(larger, below, above));
+        set(i, k, where(larger, above, below));
       }
     }
-    failed = get(j, j) == real(0) ? real(j + 1) : failed;
+    failed = where(get(j, j) == real(0), real(j + 1), failed);
     const Real scale = 1.0 / get(j, j);
     for (Int k = j; k < 2 * n; ++k) set(j, k, get(j, k) * scale);
     for (Int i = 0; i < n; ++i) {
@@ -85,7 +164,7 @@ BG_FUNCTION void running_sum(const Frame f, Int terms, Int sums, Int length, Int
   for (Int c = 0; c < columns; ++c) {
     Real total = real(0);
     for (Int i = 0; i < length; ++i) {
-      total += load(f, f.work, terms + i * columns + c);
+      total = total + load(f, f.work, terms + i * columns + c);
       store(f, f.work, sums + i * columns + c, total);
     }
   }

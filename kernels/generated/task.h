@@ -24,7 +24,7 @@ BG_FUNCTION void run_combine(const Frame& frame, const Combine& combine, Int tas
   const Int first = task / size * kFanIn * combine.spacing;
   const Int limit = first + kFanIn * combine.spacing;
   const Int end = limit < combine.blocks ? limit : combine.blocks;
-  Real total = identity(op);
+  Real total = identity<Real>(op);
   for (Int block = first; block < end; block += combine.spacing) {
     total = reduce(op, total, load(frame, frame.work, combine.offset + block * size + element));
   }

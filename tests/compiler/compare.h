@@ -36,6 +36,20 @@ inline void expect_matches_autograd(Engine& engine, const LogDensity& density,
   }
 }
 
+/// A float32 has 7 digits, and the program's few hundred terms are up to 1,000 times its results.
+inline void expect_float32_matches_autograd(Engine& engine, const LogDensity& density,
+                                            at::Device device = at::kCPU) {
+  const at::Tensor positions = noise({density.dim(), kWidth}, 7) / 2;
+  const ValueAndGradient exact = evaluate(engine, positions, device);
+  engine.review_precision(positions.t().to(device));
+  ASSERT_EQ(engine.precision(), "float32");
+  const ValueAndGradient rounded = evaluate(engine, positions, device);
+  EXPECT_FALSE(rounded.value.equal(exact.value));
+  const ValueAndGradient expected = differentiate(density, positions.select(1, 5).clone());
+  EXPECT_TRUE(rounded.value[5].allclose(expected.value, 1e-4, 1e-4));
+  EXPECT_TRUE(rounded.gradient.select(1, 5).allclose(expected.gradient, 1e-4, 1e-4));
+}
+
 struct Lowered {
   compiler::Plan plan;
   compiler::Schedule schedule;
@@ -43,11 +57,11 @@ struct Lowered {
   std::set<std::string> library_calls;
 };
 
-inline Lowered lower(const LogDensity& density, const Target& target) {
-  compiler::Recording recording = compiler::record(density, target.widest_row());
+inline Lowered lower(const LogDensity& density, const Target& target, bool with_float32 = false) {
+  compiler::Recording recording = compiler::record(density, target.limits());
   Lowered lowered{compiler::make_plan(recording.program, target.plan_options())};
   lowered.schedule = compiler::make_schedule(lowered.plan, target.split_policy());
-  lowered.text = compiler::emit(lowered.plan, lowered.schedule).text;
+  lowered.text = compiler::emit(lowered.plan, lowered.schedule, with_float32).text;
   for (const compiler::Stage& stage : lowered.plan.stages) {
     if (const auto* call = std::get_if<compiler::CallStage>(&stage)) {
       lowered.library_calls.emplace(recording.calls.at(call->call).name());

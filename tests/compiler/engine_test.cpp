@@ -66,16 +66,19 @@ TEST_P(CompiledEngine, GammaFunctionsHoldFromTinyToHugeArguments) {
   EXPECT_EQ(with_one_outlier(*engine, 5, -2).value[3].item<double>(), HUGE_VAL);
 }
 
-TEST_P(CompiledEngine, ExpAndLogHoldToTwoUnitsInTheLastPlace) {
+TEST_P(CompiledEngine, ExpLogAndTanhHoldToAFewUnitsInTheLastPlace) {
   constexpr int64_t kCount = 40'000;
   const at::Tensor x = noise({1, kCount}, 1) * (noise({1, kCount}, 2) * 3).exp();
   x.slice(1, 0, 2000) *= (noise({2000}, 3) * 250).exp();
   const double edges[] = {0,      -1,   1,      5e-324,   1e-310,    1.7e308, 709.78,
                           709.79, -745, -745.2, HUGE_VAL, -HUGE_VAL, NAN,     -1 + 1e-16};
   std::ranges::copy(edges, x.data_ptr<double>());
-  const std::pair<at::Tensor (at::Tensor::*)() const, long double (*)(long double)> cases[] = {
-      {&at::Tensor::exp, expl}, {&at::Tensor::log, logl}, {&at::Tensor::log1p, log1pl}};
-  for (const auto& [method, exact] : cases) {
+  const std::tuple<at::Tensor (at::Tensor::*)() const, long double (*)(long double), int> cases[] =
+      {{&at::Tensor::exp, expl, 2},
+       {&at::Tensor::log, logl, 2},
+       {&at::Tensor::log1p, log1pl, 2},
+       {&at::Tensor::tanh, tanhl, 4}};
+  for (const auto& [method, exact, units] : cases) {
     const auto engine = make_compiled_engine(
         recorded_at(5, [call = method](Q q) { return (q.*call)().sum(); }), {device(), kCount});
     const at::Tensor values = evaluate(*engine, x, device()).value;
@@ -86,10 +89,42 @@ TEST_P(CompiledEngine, ExpAndLogHoldToTwoUnitsInTheLastPlace) {
       const double unit = std::nextafter(std::abs(expected), HUGE_VAL) - std::abs(expected);
       ASSERT_TRUE(std::isnan(expected)
                       ? std::isnan(actual)
-                      : actual == expected || std::abs(actual - expected) <= 2 * unit)
+                      : actual == expected || std::abs(actual - expected) <= units * unit)
           << argument << " gave " << actual;
     }
   }
+}
+
+TEST_P(CompiledEngine, SumsOfLogarithmsHoldWhereTheirProductsWouldNot) {
+  const at::Tensor x = noise({45}, 1).abs() + 0.1;
+  const LogDensity densities[] = {
+      recorded_at(5, [=](Q q) { return (q * x).log().sum(); }),
+      recorded_at(5, [=](Q q) { return (q * x).log1p().sum(); }),
+      recorded_at(5, [=](Q q) { return (q * x.outer(x.slice(0, 0, 19))).log1p().sum(); })};
+  for (const LogDensity& density : densities) {
+    const auto engine = compile(density);
+    const at::Tensor usual = with_one_outlier(*engine, 2, 2).value;
+    for (const double scale : {1e-300, 1e-19, 1e-14, 1e18, 1e300, 0.0, -1e-3, -50.0, HUGE_VAL}) {
+      const at::Tensor values = with_one_outlier(*engine, 2, scale).value;
+      const at::Tensor expected = density.function(noise({1}, 0).fill_(scale));
+      EXPECT_TRUE(values[3].allclose(expected, 1e-14, 0, /*equal_nan=*/true)) << scale;
+      EXPECT_TRUE(values[2].equal(usual[2])) << scale;
+    }
+  }
+}
+
+TEST_P(CompiledEngine, LeavesOutTheBackwardPassWhenAsked) {
+  const LogDensity density = density_of(3, [](Q q) { return q.sin().sum(); });
+  const EngineSettings settings{.device = device(), .width = kWidth, .gradients = false};
+  const at::Tensor positions = noise({3, kWidth}, 1);
+  for (const auto& engine :
+       {make_compiled_engine(density, settings), make_autograd_engine(density, settings)}) {
+    const ValueAndGradient result = evaluate(*engine, positions, device());
+    EXPECT_TRUE(result.value.allclose(positions.sin().sum(0), 0, 1e-14));
+    EXPECT_EQ(result.gradient.count_nonzero().item<int64_t>(), 0);
+  }
+  EXPECT_THAT(lower(as_evaluated(density, settings), *make_cpu_target()).text,
+              testing::Not(HasSubstr("cos(")));
 }
 
 TEST_P(CompiledEngine, AFailedCholeskyRejectsOnlyItsChain) {
@@ -190,7 +225,7 @@ TEST(Lowering, LeavesToAtenOnlyWhatItShould) {
 TEST(Lowering, FusesAWideProductOnTheCpuButLeavesItToALibraryOnAGpu) {
   const LogDensity density = multilevel_regression(1'000, 100, 20, 1);
   EXPECT_THAT(lower(density, *make_cpu_target()).library_calls, testing::IsEmpty());
-  EXPECT_EQ(compiler::record(density, GridTarget::kWidestRow).calls.size(), 2);
+  EXPECT_EQ(compiler::record(density, GridTarget::kLimits).calls.size(), 2);
 }
 
 TEST(Lowering, OtherDataOfAnotherLengthGiveTheSameSource) {

@@ -32,13 +32,14 @@ int main(int, char** argv) {
   using namespace bayesgpu::generated;
   FILE* file = fopen(argv[1], "r+b");
   Step step;
-  long header[10];  // Blocks, threads, lanes and the bytes of each buffer.
-  void* buffers[7];
+  long header[11];  // Blocks, threads, lanes and the bytes of each buffer.
+  void* buffers[8];
   fread(&step, sizeof step, 1, file);
   fread(header, sizeof header, 1, file);
-  for (int i = 0; i < 7; ++i) fread(buffers[i] = malloc(header[3 + i]), 1, header[3 + i], file);
+  for (int i = 0; i < 8; ++i) fread(buffers[i] = malloc(header[3 + i]), 1, header[3 + i], file);
   const Frame frame{(double*)buffers[0], (int*)buffers[1], (int*)buffers[2], (double*)buffers[3],
-                    (double*)buffers[4], (double*)buffers[5], (double*)buffers[6], (int)header[2]};
+                    (double*)buffers[4], (double*)buffers[5], (double*)buffers[6], (int)header[2],
+                    (float*)buffers[7]};
   const long count = header[0] * header[1];
   long* order = (long*)malloc(count * sizeof(long));
   for (long i = 0; i < count; ++i) {
@@ -83,7 +84,7 @@ class HostGrid : public GridTarget {
   void run(const ProgramBuffers& buffers, const generated::Step& step) override {
     const std::vector<at::Tensor> tensors = {
         buffers.data,     buffers.tables,      buffers.arguments, buffers.position,
-        buffers.gradient, buffers.log_density, buffers.work};
+        buffers.gradient, buffers.log_density, buffers.work,      buffers.single_data};
     std::vector<int64_t> header = {grid(step).blocks, grid(step).threads, lanes()};
     for (const at::Tensor& tensor : tensors) header.push_back(tensor.nbytes());
     std::ofstream out(folder_ / "state", std::ios::binary);
@@ -98,7 +99,7 @@ class HostGrid : public GridTarget {
       throw std::runtime_error(compiler::read_bytes(folder_ / "log"));
     }
     std::ifstream in(folder_ / "state", std::ios::binary);
-    for (const at::Tensor& t : std::span(tensors).subspan(4)) {
+    for (const at::Tensor& t : std::span(tensors).subspan(4, 3)) {
       in.read(static_cast<char*>(t.data_ptr()), t.nbytes());
     }
   }
@@ -122,6 +123,13 @@ TEST(CudaFormOnHost, MatchesAutograd) {
         make_compiled_engine(program.density, {at::kCPU, kWidth}, std::make_unique<HostGrid>());
     expect_matches_autograd(*engine, program.density);
   }
+}
+
+TEST(CudaFormOnHost, MatchesAutogradInFloat32) {
+  const LogDensity density = every_kind_of_row();
+  const auto engine = make_compiled_engine(density, {.width = kWidth, .float32_rows = true},
+                                           std::make_unique<HostGrid>());
+  expect_float32_matches_autograd(*engine, density);
 }
 
 TEST(CudaFormOnHost, CatchesAnIndexOneTooLarge) {
@@ -153,7 +161,8 @@ TEST(CudaSchedule, SpreadsLargeDataOverTheCardAndRunsASmallModelInOneLaunch) {
 
 TEST(Nvrtc, CompilesEveryProgramToACubin) {
 #ifdef BAYESGPU_HAS_CUDA
-  std::vector<std::string> texts;
+  std::vector<std::string> texts = {
+      lower(every_kind_of_row(), HostGrid(), /*with_float32=*/true).text};
   for (const TestProgram& program : all_programs())
     texts.push_back(lower(program.density, HostGrid()).text);
   parallel_for(std::ssize(texts), [&](int64_t i) {

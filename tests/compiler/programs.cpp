@@ -179,7 +179,8 @@ Tensor routines(Q q) {
               at::linalg_solve_triangular(strong, sides, /*upper=*/false),
               at::linalg_solve_triangular(strong[0], m.slice(1, 0, 2), true, /*left=*/false,
                                           /*unitriangular=*/true),
-              at::linalg_inv(strong.flip(1)), q.cumsum(0), m.cumsum(1)});
+              at::linalg_inv(strong.flip(1)), strong.tril().cholesky_inverse(),
+              strong[0].triu().cholesky_inverse(/*upper=*/true), q.cumsum(0), m.cumsum(1)});
 }
 
 Tensor large_cholesky(Q q) { return mix(at::linalg_cholesky(q.outer(q) / 70 + at::eye(70))); }
@@ -216,9 +217,15 @@ std::vector<TestProgram> make_examples() {
       {"network", density_of(176, [=](Q q) { return network(q, wide.slice(1, 0, 10)); })},
       {"cholesky", density_of(7, gaussian_process)},
       {"routines", density_of(162, routines)},
-      {"large_cholesky",
-       density_of(70, large_cholesky),
-       {"linalg_cholesky_ex", "linalg_solve_triangular", "mm"}},
+      {"large_cholesky", density_of(70, large_cholesky), {"mm"}},
+      {"condensed", density_of(13,
+                               [=](Q q) {
+                                 return (wide.select(1, 20) -
+                                         wide.slice(1, 0, 10).mv(q.slice(0, 3)) -
+                                         q.index({at::arange(700) % 3}))
+                                     .square()
+                                     .sum();
+                               })},
       {"unknown_operators",
        density_of(40,
                   [](Q q) {
@@ -362,6 +369,18 @@ LogDensity multilevel_regression(int64_t rows, int64_t predictors, int64_t group
     const Tensor effects = q[0].exp() * q.slice(0, 1 + predictors);
     const Tensor logit = x.mv(q.narrow(0, 1, predictors)) + effects.index({group});
     return at::log_sigmoid(sign * logit).sum() - q.square().sum() / 2;
+  });
+}
+
+LogDensity every_kind_of_row() {
+  const Tensor x = noise({300, 10}, 1) / 3;
+  const Tensor group = indices(300, 100, 2);
+  return density_of(176, [=](Q q) {
+    const Tensor row = x.mv(q.slice(0, 0, 10)) + q.index({group});
+    const Tensor positive = row.exp() + 1;
+    return network(q / 3, x) + at::log_sigmoid(row).sum() + positive.log().sum() +
+           mix({positive.lgamma(), positive.pow(q[0] / 4), positive.sqrt().erf(), row.maximum(q[1]),
+                at::where(q[2] > 0, row.sin(), q[3] * (x.select(1, 0) < 0))});
   });
 }
 

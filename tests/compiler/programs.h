@@ -26,6 +26,9 @@ LogDensity density_of(int64_t dim, std::function<at::Tensor(const at::Tensor&)> 
 /// A logistic regression with a varying intercept, on generated data.
 LogDensity multilevel_regression(int64_t rows, int64_t predictors, int64_t groups, uint64_t seed);
 
+/// Loops over data with products, gathers, tests and special functions.
+LogDensity every_kind_of_row();
+
 /// Programs that between them use every lowering rule and every kind of stage.
 const std::vector<TestProgram>& example_programs();
 

@@ -1,5 +1,7 @@
 #include <ATen/Context.h>
 #include <ATen/ExpandUtils.h>
+#include <ATen/ops/arange.h>
+#include <ATen/ops/linalg_cholesky.h>
 #include <bayesgpu/distributions.h>
 #include <bayesgpu/multivariate.h>
 #include <bayesgpu/tensor_functions.h>
@@ -235,6 +237,37 @@ TEST_P(MultivariateTest, NeitherScoresNorDrawsWithAnArgumentOutsideItsDomain) {
     SCOPED_TRACE(distribution.family().name);
     EXPECT_FALSE(std::isfinite(score(distribution, entry.second)));
     EXPECT_THROW(distribution.draw(numbers(entry.second).sizes(), seeded()), std::invalid_argument);
+  }
+}
+
+TEST_P(MultivariateTest, ALargeCovarianceHasTheSlopesThatAutogradFindsThroughItsFactor) {
+  const at::Tensor x = at::arange(14, at::kDouble).sin().view({2, 7}).to(device());
+  const auto density_under = [&](const auto& family) {
+    const auto function = [=](const at::Tensor& q) {
+      const at::Tensor apart = x.unsqueeze(-1) - x.unsqueeze(-2);
+      const at::Tensor covariance =
+          (-apart.square() * q[0]).exp() * q[1] + q[2] * at::eye(7, x.options());
+      return family(q[3] * x, covariance).log_prob(x.cos()).sum();
+    };
+    return LogDensity{function, at::ones({4}, at::kDouble)};
+  };
+  const LogDensity by_factor = density_under([](const at::Tensor& mean, const at::Tensor& matrix) {
+    return MultiNormalCholesky(mean, at::linalg_cholesky(matrix));
+  });
+  const LogDensity direct = density_under(
+      [](const at::Tensor& mean, const at::Tensor& matrix) { return MultiNormal(mean, matrix); });
+  const at::Tensor position = numbers({0.7, 1.3, 0.2, -0.4});
+  const ValueAndGradient expected = differentiate(by_factor, position);
+  for (const auto& engine :
+       {make_autograd_engine(direct, {device(), 8}), make_compiled_engine(direct, {device(), 8})}) {
+    const at::Tensor positions = position.unsqueeze(1).repeat({1, 8});
+    positions.select(1, 5).zero_();  // A matrix of zeros.
+    const at::Tensor values = positions.new_empty({8});
+    const at::Tensor gradients = positions.new_empty({4, 8});
+    engine->evaluate(positions, values, gradients);
+    EXPECT_TRUE(values[0].allclose(expected.value, 1e-12, 0));
+    EXPECT_TRUE(gradients.select(1, 0).allclose(expected.gradient, 1e-11, 0));
+    EXPECT_FALSE(values[5].isfinite().item<bool>());
   }
 }
 

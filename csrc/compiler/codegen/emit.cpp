@@ -17,12 +17,13 @@ constexpr size_t kMaxText = 4'000'000;
 // Writes one phase: its loop over a block of rows, its writes and its accumulators.
 class PhaseEmitter {
  public:
-  PhaseEmitter(const Plan& plan, const Schedule& schedule, int number, Source& source)
+  PhaseEmitter(const Plan& plan, const Schedule& schedule, int number, RowType row_type,
+               std::vector<int32_t>& arguments)
       : plan_(plan),
         schedule_(schedule),
         phase_(std::get<Phase>(plan.stages[number])),
         blocking_(schedule.blockings[number]),
-        values_(plan, schedule, phase_, source.arguments),
+        values_(plan, schedule, phase_, row_type, arguments),
         nest_(values_.nest()) {}
 
   string body() {
@@ -95,8 +96,8 @@ class PhaseEmitter {
     text += values_.tile_function(output.write->value);
     nest_.open();
     nest_.open();
-    emit_write(output, "total");
-    text += ", [&](Int i1, Real total) {\n" + nest_.close() + "  });\n";
+    emit_write(output, "total", values_.widened("total"));
+    text += ", [&](Int i1, " + values_.row_type() + " total) {\n" + nest_.close() + "  });\n";
     nest_.close();
     return text;
   }
@@ -110,7 +111,10 @@ class PhaseEmitter {
       for (const int64_t extent : loops) {
         headers.push_back(values_.open_inner(extent, roots_of(group)));
       }
-      for (const Output output : group) emit_write(output, values_.value(output.write->value));
+      for (const Output output : group) {
+        const string row_value = values_.row_value(output.write->value);
+        emit_write(output, row_value, values_.real_value(output.write->value));
+      }
       for (; !headers.empty(); headers.pop_back()) values_.close_inner(headers.back());
     }
     emit_exports(1);
@@ -120,6 +124,9 @@ class PhaseEmitter {
   struct Accumulator {
     string record;
     string local;
+    /// A gradient's many totals have the rows' type within a block. Its rounding only makes a
+    /// sampler slower, where that of a log density would make it wrong.
+    bool as_rows = false;
   };
 
   void open_accumulator(const Statement& statement, Op op) {
@@ -128,24 +135,29 @@ class PhaseEmitter {
     Accumulator& accumulator = accumulators_[statement.buffer];
     accumulator.record =
         nest_.declare(0, "Int", offset + " + block * " + values_.argument(blocking_.record_size));
-    const string start = "identity(" + reduction_text(op) + ')';
+    accumulator.as_rows = size > kMaxUnrolled && size <= kMaxLocalSize;
+    const string type = accumulator.as_rows ? values_.row_type() : "Real";
+    const string start = "identity<" + type + ">(" + reduction_text(op) + ')';
+
     const string loop = "for (Int e = 0; e < " + values_.inner_extent(size) + "; ++e) ";
     if (size > kMaxLocalSize) {
       nest_.line(loop + "store(f, f.work, " + accumulator.record + " + e, " + start + ");");
       return;
     }
-    accumulator.local = nest_.declare_array(to_string(size));
+    accumulator.local = nest_.declare_array(type, to_string(size));
     nest_.line(loop + accumulator.local + "[e] = " + start + ';');
   }
 
   void close_accumulator(const Statement& statement) {
-    const auto& [record, local] = accumulators_.at(statement.buffer);
+    const auto& [record, local, as_rows] = accumulators_.at(statement.buffer);
     if (local.empty()) return;
+    const string total = as_rows ? values_.widened(local + "[e]") : local + "[e]";
+
     nest_.line("for (Int e = 0; e < " + to_string(plan_.buffers.at(statement.buffer)) +
-               "; ++e) store(f, f.work, " + record + " + e, " + local + "[e]);");
+               "; ++e) store(f, f.work, " + record + " + e, " + total + ");");
   }
 
-  void emit_write(Output output, const string& result) {
+  void emit_write(Output output, const string& row_value, const string& result) {
     const Statement& statement = *output.statement;
     const Index& target = output.write->target;
     if (!statement.accumulate) {
@@ -153,13 +165,13 @@ class PhaseEmitter {
       return;
     }
     const string reduce = "reduce(" + reduction_text(*statement.accumulate) + ", ";
-    const auto& [record, local] = accumulators_.at(statement.buffer);
+    const auto& [record, local, as_rows] = accumulators_.at(statement.buffer);
     if (local.empty()) {
       const string at = "f, f.work, " + record + " + " + values_.address(target);
       nest_.line("store(" + at + ", " + reduce + "load(" + at + "), " + result + "));");
     } else {
       const string at = local + '[' + values_.index_text(to_string(target.offset), target) + ']';
-      nest_.line(at + " = " + reduce + at + ", " + result + ");");
+      nest_.line(at + " = " + reduce + at + ", " + (as_rows ? row_value : result) + ");");
     }
   }
 
@@ -182,7 +194,7 @@ class PhaseEmitter {
   void emit_exports(int depth) {
     for (const auto& [id, buffer] : phase_.exports) {
       if (plan_.expressions[id].depth() != depth) continue;
-      const string result = values_.value(id);
+      const string result = values_.real_value(id);
       nest_.line((depth == 0 ? "if (block == 0) store(" : "store(") +
                  values_.carried_location(id, buffer) + ", " + result + ");");
     }
@@ -197,36 +209,59 @@ class PhaseEmitter {
   std::map<BufferId, Accumulator> accumulators_;
 };
 
+// The text of a program's functions. Phases with equal text share one.
+class Functions {
+ public:
+  int number_of(string body) {
+    const auto [function, added] = numbers_.try_emplace(std::move(body), numbers_.size());
+    if (!added) return function->second;
+    const string name = "phase" + to_string(function->second);
+    text_ += "\nBG_PHASE void " + name + "(const Frame& frame, const int* a, const Int block) {\n";
+    // A copy, which no store can alias.
+    text_ += "  const Frame f = frame;\n" + function->first + "}\n";
+    cases_ += "    case " + to_string(function->second) + ": return " + name + "(f, a, block);\n";
+    if (text_.size() > kMaxText) {
+      throw CompileError("it gives more code than compiles in reasonable time");
+    }
+    return function->second;
+  }
+
+  string text() const {
+    return "\nnamespace bayesgpu::generated {\n" + text_ +
+           "\nBG_FUNCTION void run_phase(const Frame& f, int phase, Int block) {\n"
+           "  const int* a = f.arguments + f.arguments[2 * phase + 1];\n"
+           "  switch (f.arguments[2 * phase]) {\n" +
+           cases_ + "  }\n}\n\n}\n";
+  }
+
+ private:
+  std::unordered_map<string, int> numbers_;
+  string text_;
+  string cases_;
+};
+
 }  // namespace
 
 // The arguments start with each phase's function and the place of its own arguments.
-Source emit(const Plan& plan, const Schedule& schedule) {
-  Source source{"\nnamespace bayesgpu::generated {\n",
-                std::vector<int32_t>(2 * plan.stages.size())};
-  std::unordered_map<string, int> functions;
-  string cases;
+Source emit(const Plan& plan, const Schedule& schedule, bool with_float32) {
+  Functions functions;
+  std::vector<int32_t> arguments(2 * plan.stages.size());
+  std::map<int, int32_t> float32_changes;
   for (int number = 0; number < std::ssize(plan.stages); ++number) {
-    if (!std::holds_alternative<Phase>(plan.stages[number])) continue;
-    source.arguments[2 * number + 1] = static_cast<int32_t>(source.arguments.size());
-    const auto [function, added] = functions.try_emplace(
-        PhaseEmitter(plan, schedule, number, source).body(), functions.size());
-    source.arguments[2 * number] = function->second;
-    if (!added) continue;
-    const string name = "phase" + to_string(function->second);
-    source.text +=
-        "\nBG_PHASE void " + name + "(const Frame& frame, const int* a, const Int block) {\n";
-    // A copy, which no store can alias.
-    source.text += "  const Frame f = frame;\n" + function->first + "}\n";
-    cases += "    case " + to_string(function->second) + ": return " + name + "(f, a, block);\n";
-    if (source.text.size() > kMaxText) {
-      throw CompileError("it gives more code than compiles in reasonable time");
-    }
+    const auto* phase = std::get_if<Phase>(&plan.stages[number]);
+    if (phase == nullptr) continue;
+    const auto emit_into = [&](auto& table, RowType type) {
+      table[2 * number + 1] = static_cast<int32_t>(arguments.size());
+      const int function =
+          functions.number_of(PhaseEmitter(plan, schedule, number, type, arguments).body());
+      table[2 * number] = function;
+    };
+    emit_into(arguments, RowType::kReal);
+    if (with_float32 && phase->is_data_loop) emit_into(float32_changes, RowType::kSingle);
   }
-  source.text +=
-      "\nBG_FUNCTION void run_phase(const Frame& f, int phase, Int block) {\n"
-      "  const int* a = f.arguments + f.arguments[2 * phase + 1];\n"
-      "  switch (f.arguments[2 * phase]) {\n" +
-      cases + "  }\n}\n\n}\n";
+  Source source{functions.text(), arguments};
+  if (!float32_changes.empty()) source.float32_arguments = std::move(arguments);
+  for (const auto& [place, value] : float32_changes) source.float32_arguments[place] = value;
   return source;
 }
 

@@ -24,9 +24,9 @@ string LoopNest::declare(size_t depth, const string& type, const string& initial
   return name;
 }
 
-string LoopNest::declare_array(const string& size) {
+string LoopNest::declare_array(const string& type, const string& size) {
   string name = fresh_name('t');
-  arrays_ += indented(0, "Real " + name + '[' + size + "];");
+  arrays_ += indented(0, type + ' ' + name + '[' + size + "];");
   return name;
 }
 
@@ -43,10 +43,10 @@ std::optional<string> LoopNest::find(size_t depth, ExprId id) {
   Passed& passed = earlier->second;
   const string step = '[' + scope.steps->counter + ']';
   if (passed.array.empty()) {
-    passed.array = declare_array(scope.steps->size);
+    passed.array = declare_array(row_type_, scope.steps->size);
     endings_[passed.ending] += indented(depth, passed.array + step + " = " + passed.name + ';');
   }
-  return scope.names[id] = declare(depth, "Real", passed.array + step);
+  return scope.names[id] = declare(depth, row_type_, passed.array + step);
 }
 
 void LoopNest::remember(size_t depth, ExprId id, const string& name, bool worth_passing) {
@@ -54,8 +54,8 @@ void LoopNest::remember(size_t depth, ExprId id, const string& name, bool worth_
   if (worth_passing) scopes_[depth].worth_passing.push_back(id);
 }
 
-void LoopNest::remember_array(const Steps& steps, ExprId id, const string& array) {
-  scopes_.back().passed[{id, steps.size}] = {.array = array};
+void LoopNest::remember_array(size_t depth, const Steps& steps, ExprId id, const string& array) {
+  scopes_[depth].passed[{id, steps.size}] = {.array = array};
 }
 
 void LoopNest::open(std::optional<Steps> steps) { scopes_.push_back({std::move(steps)}); }

@@ -20,21 +20,24 @@ class LoopNest {
     std::string counter;
   };
 
+  /// `row_type` is that of the values in its loops.
+  explicit LoopNest(std::string row_type) : row_type_(std::move(row_type)) {}
+
   /// How many loops are open.
   size_t depth() const { return scopes_.size() - 1; }
   void line(size_t depth, const std::string& text);
   void line(const std::string& text) { line(depth(), text); }
   std::string fresh_name(char prefix) { return prefix + std::to_string(names_used_++); }
   std::string declare(size_t depth, const std::string& type, const std::string& initializer);
-  std::string declare_array(const std::string& size);
+  std::string declare_array(const std::string& type, const std::string& size);
 
   /// The value's name in the open loop at `depth`, if that or an earlier loop has computed it.
   std::optional<std::string> find(size_t depth, ExprId id);
   /// Whether a loop over these steps that opened now would find the value.
   bool is_passed(const Steps& steps, ExprId id) const;
   void remember(size_t depth, ExprId id, const std::string& name, bool worth_passing);
-  /// Says that `array` holds the value for the loops that open next.
-  void remember_array(const Steps& steps, ExprId id, const std::string& array);
+  /// Says that `array` holds the value for the loops that open next at `depth`.
+  void remember_array(size_t depth, const Steps& steps, ExprId id, const std::string& array);
 
   void open(std::optional<Steps> steps = {});
   /// Ends the innermost loop and returns its body, for the caller to place.
@@ -74,6 +77,7 @@ class LoopNest {
     std::map<std::pair<ExprId, std::string>, Passed> passed;
   };
 
+  std::string row_type_;
   /// The function's body, then each open loop's.
   std::vector<Scope> scopes_{1};
   std::string arrays_;

@@ -11,6 +11,7 @@ using std::string;
 using std::to_string;
 
 constexpr int64_t kMaxTiledOperations = 4;
+constexpr int64_t kMaxNarrowedCopy = 256;
 const LoopNest::Steps kBatchSteps{"kBatch", "r"};
 
 string literal_text(double value) {
@@ -39,12 +40,14 @@ string reduction_text(Op op) {
 }
 
 ValueEmitter::ValueEmitter(const Plan& plan, const Schedule& schedule, const Phase& phase,
-                           std::vector<int32_t>& arguments)
+                           RowType row_type, std::vector<int32_t>& arguments)
     : exprs_(plan.expressions),
       schedule_(schedule),
       phase_(phase),
+      single_(row_type == RowType::kSingle),
       arguments_(arguments),
-      first_argument_(arguments.size()) {}
+      first_argument_(arguments.size()),
+      nest_(this->row_type()) {}
 
 string ValueEmitter::argument(int64_t value) {
   arguments_.push_back(static_cast<int32_t>(value));
@@ -85,16 +88,58 @@ string ValueEmitter::value(ExprId id) {
   const Expr& expr = exprs_[id];
   if (expr.kind == Kind::kVariable) return 'i' + to_string(expr.loop);
   if (const auto known = nest_.find(expr.depth(), id)) return *known;
-  string name =
-      nest_.declare(expr.depth(), expr.kind == Kind::kLookup ? "Int" : "Real", formula(id));
+  string name = nest_.declare(expr.depth(), type_of(id), formula(id));
   nest_.remember(expr.depth(), id, name, is_computed(id));
   return name;
+}
+
+string ValueEmitter::type_of(ExprId id) const {
+  if (exprs_[id].kind == Kind::kLookup) return "Int";
+  return exprs_[id].depth() == 0 ? "Real" : row_type();
+}
+
+string ValueEmitter::row_value(ExprId id) {
+  if (type_of(id) == row_type()) return value(id);
+  if (!narrowed_.contains(id))
+    narrowed_[id] = nest_.declare(0, "Single", "narrow(" + value(id) + ')');
+  return narrowed_[id];
+}
+
+string ValueEmitter::real_value(ExprId id) {
+  return exprs_[id].depth() == 0 ? value(id) : widened(value(id));
+}
+
+string ValueEmitter::widened(const string& row_value) const {
+  return single_ ? "widen(" + row_value + ')' : row_value;
+}
+
+string ValueEmitter::loaded(ExprId id, const string& location) const {
+  return type_of(id) == "Single" ? "narrow(load(" + location + "))" : "load(" + location + ')';
+}
+
+// A card that is slow in float64 is as slow to convert, so coefficients are converted once a block.
+std::optional<string> ValueEmitter::narrowed_copy(const Expr& load) {
+  if (!single_ || load.depth() == 0 || load.varies_by_row()) return std::nullopt;
+  int64_t span = 1;
+  for (const auto& [term, factor] : load.index.terms) {
+    if (exprs_[term].kind != Kind::kVariable || factor < 0) return std::nullopt;
+    span += factor * (exprs_[term].extent - 1);
+  }
+  if (span > kMaxNarrowedCopy) return std::nullopt;
+  string& array = narrowed_copies_[{load.buffer, load.index}];
+  if (array.empty()) {
+    array = nest_.declare_array(row_type(), to_string(span));
+    nest_.line(0, "for (Int e = 0; e < " + to_string(span) + "; ++e) " + array +
+                      "[e] = narrow(load(" + location(load.buffer, {load.index.offset}) +
+                      " + e));");
+  }
+  return array + '[' + index_text("0", load.index) + ']';
 }
 
 string ValueEmitter::formula(ExprId id) {
   const Expr& expr = exprs_[id];
   if (const auto carried = phase_.imports.find(id); carried != phase_.imports.end()) {
-    return "load(" + carried_location(id, carried->second) + ')';
+    return loaded(id, carried_location(id, carried->second));
   }
   switch (expr.kind) {
     case Kind::kLookup:
@@ -102,9 +147,11 @@ string ValueEmitter::formula(ExprId id) {
     case Kind::kLiteral:
       return "real(" + literal_text(expr.value()) + ')';
     case Kind::kData:
-      return "real(f.data[" + address(expr.index) + "])";
+      return (type_of(id) == "Single" ? "single(f.single_data[" : "real(f.data[") +
+             address(expr.index) + "])";
     case Kind::kLoad:
-      return "load(" + location(expr.buffer, expr.index) + ')';
+      if (const auto copy = narrowed_copy(expr)) return *copy;
+      return loaded(id, location(expr.buffer, expr.index));
     case Kind::kFold:
       return nest_.beside(expr.depth(), [&] { return fold(expr); });
     default:
@@ -112,27 +159,34 @@ string ValueEmitter::formula(ExprId id) {
   }
 }
 
-string ValueEmitter::infix(const Expr& expr) {
-  const string left = value(expr.args[0]);
-  return left + ' ' + string(info(expr.op).spelling) + ' ' + value(expr.args[1]);
+string ValueEmitter::operand(const Expr& reader, ExprId id) {
+  return reader.depth() == 0 ? value(id) : row_value(id);
 }
 
-string ValueEmitter::condition(ExprId id) {
-  const bool compares = is_computed(id) && is_comparison(exprs_[id].op);
-  return compares ? infix(exprs_[id]) : value(id) + " != real(0)";
+string ValueEmitter::infix(const Expr& expr) {
+  const string left = operand(expr, expr.args[0]);
+  return left + ' ' + string(info(expr.op).spelling) + ' ' + operand(expr, expr.args[1]);
 }
 
 string ValueEmitter::operation(ExprId id) {
   const Expr& expr = exprs_[id];
-  if (is_comparison(expr.op)) return infix(expr) + " ? real(1) : real(0)";
-  if (info(expr.op).infix) return infix(expr);
-  if (expr.op == Op::kSelect) {
-    string text = condition(expr.args[0]);
-    text += " ? " + value(expr.args[1]);
-    return text + " : " + value(expr.args[2]);
+  const string number = type_of(id) == "Single" ? "single" : "real";
+  if (is_comparison(expr.op)) {
+    return "where(" + infix(expr) + ", " + number + "(1), " + number + "(0))";
   }
-  const string text = string(info(expr.op).spelling) + '(' + value(expr.args[0]);
-  return text + (expr.args.size() > 1 ? ", " + value(expr.args[1]) : "") + ')';
+  if (info(expr.op).infix) return infix(expr);
+  const ExprId first = expr.args[0];
+  string text = string(info(expr.op).spelling) + '(';
+  if (expr.op != Op::kSelect) {
+    text += operand(expr, first);
+  } else if (is_computed(first) && is_comparison(exprs_[first].op) &&
+             type_of(first) == type_of(id)) {
+    text += infix(exprs_[first]);
+  } else {
+    text += operand(expr, first) + " != " + number + "(0)";
+  }
+  for (const ExprId arg : std::span(expr.args).subspan(1)) text += ", " + operand(expr, arg);
+  return text + ')';
 }
 
 string ValueEmitter::fold(const Expr& expr) {
@@ -142,7 +196,7 @@ string ValueEmitter::fold(const Expr& expr) {
   const size_t loop = nest_.depth();
   if (!is_segment(expr)) stage_inner(extent, {expr.args[0]});
   nest_.open(is_segment(expr) ? std::nullopt : inner_steps(extent, loop));
-  const string term = value(expr.args[0]);
+  const string term = operand(expr, expr.args[0]);
   return "fold<" + reduction_text(expr.op) + ">(" + begin + ", " + end + ", [&](Int i" +
          to_string(loop) + ") {\n" + nest_.close() + "return " + term + "; })";
 }
@@ -179,8 +233,11 @@ void ValueEmitter::stage_inner(int64_t extent, const Roots& roots) {
   for (const ExprId id : needed(roots, depth)) {
     if (exprs_[id].depth() != depth || !is_costly(id) || nest_.is_passed(*steps, id)) continue;
     nest_.open(steps);
-    value(id);
+    const bool pooled = phase_.summed_logarithms.contains(id);
+    const string pooling = pooled ? pool_logarithms(id, *steps, steps->size) : "";
+    if (!pooled) value(id);
     close_inner(inner_header(loop, steps->size));
+    if (pooled) nest_.line(pooling);
   }
 }
 
@@ -214,28 +271,42 @@ string ValueEmitter::close_batch() {
   return "  for (Int r = 0; r < count; ++r) {\n" + nest_.close() + "  }\n";
 }
 
+string ValueEmitter::batch_stage(const Roots& values) {
+  const auto is_ready = [&](ExprId id) { return nest_.is_passed(kBatchSteps, id); };
+  if (std::ranges::all_of(values, is_ready)) return "";
+  open_batch();
+  for (const ExprId id : values) value(id);
+  return close_batch();
+}
+
+// Has the open loop gather the arguments, and returns the call that must follow it.
+string ValueEmitter::pool_logarithms(ExprId id, const LoopNest::Steps& steps, const string& count) {
+  const string array = nest_.declare_array(row_type(), steps.size);
+  nest_.line(array + '[' + steps.counter + "] = " + value(exprs_[id].args[0]) + ';');
+  nest_.remember_array(nest_.depth() - 1, steps, id, array);
+  return string("pool_logarithms<") + (exprs_[id].op == Op::kLog1p ? "true" : "false") + ">(" +
+         array + ", " + count + ");";
+}
+
 string ValueEmitter::batch_stages(const Roots& roots) {
   string text;
-  const auto stage = [&](const Roots& values) {
-    if (std::ranges::all_of(values, [&](ExprId id) { return nest_.is_passed(kBatchSteps, id); }))
-      return;
-    open_batch();
-    for (const ExprId id : values) value(id);
-    text += close_batch();
-  };
   for (const ExprId id : needed(roots, 1)) {
     const Expr& expr = exprs_[id];
     if (!is_costly(id)) continue;
-    if (expr.kind != Kind::kFold || is_segment(expr) || !tiles(expr.args[0])) {
-      stage({id});
-      continue;
+    if (phase_.summed_logarithms.contains(id)) {
+      open_batch();
+      const string pooling = pool_logarithms(id, kBatchSteps, "count");
+      text += close_batch() + "  " + pooling + '\n';
+    } else if (expr.kind != Kind::kFold || is_segment(expr) || !tiles(expr.args[0])) {
+      text += batch_stage({id});
+    } else {
+      text += batch_stage(row_operands(expr.args[0]));
+      const string results = nest_.declare_array(row_type(), kBatchSteps.size);
+      text += "  fold_each_row<" + reduction_text(expr.op) + ">(" + results + ", count, ";
+      text += inner_extent(exprs_[expr.args[1]].extent) + ", ";
+      text += tile_function(expr.args[0]) + ");\n";
+      nest_.remember_array(0, kBatchSteps, id, results);
     }
-    stage(row_operands(expr.args[0]));
-    const string results = nest_.declare_array(kBatchSteps.size);
-    text += "  fold_each_row<" + reduction_text(expr.op) + ">(" + results + ", count, ";
-    text += inner_extent(exprs_[expr.args[1]].extent) + ", ";
-    text += tile_function(expr.args[0]) + ");\n";
-    nest_.remember_array(kBatchSteps, id, results);
   }
   return text;
 }
@@ -256,7 +327,7 @@ ValueEmitter::Roots ValueEmitter::row_operands(ExprId term) const {
 string ValueEmitter::tile_function(ExprId term) {
   open_batch();
   nest_.open();
-  const string result = value(term);
+  const string result = row_value(term);
   const string inner = nest_.close();
   return "[&](Int r, Int i1) {\n" + nest_.close() + inner + "    return " + result + ";\n  }";
 }

@@ -10,6 +10,9 @@ namespace bayesgpu::compiler {
 
 std::string reduction_text(Op op);
 
+/// The type of the values that vary by row. The others, and all memory, are always float64.
+enum class RowType { kReal, kSingle };
+
 /// Writes the values of one phase. Each goes into the outermost loop that it can, once.
 ///
 /// A costly value gets a short loop of its own, over a batch of rows or a small inner axis. The
@@ -18,7 +21,7 @@ class ValueEmitter {
  public:
   using Roots = std::vector<ExprId>;
 
-  ValueEmitter(const Plan& plan, const Schedule& schedule, const Phase& phase,
+  ValueEmitter(const Plan& plan, const Schedule& schedule, const Phase& phase, RowType row_type,
                std::vector<int32_t>& arguments);
 
   LoopNest& nest() { return nest_; }
@@ -26,6 +29,12 @@ class ValueEmitter {
   std::string argument(int64_t value);
   std::string inner_extent(int64_t extent);
   std::string value(ExprId id);
+  /// The value as one of the rows' type, and as float64.
+  std::string row_value(ExprId id);
+  std::string real_value(ExprId id);
+  std::string widened(const std::string& row_value) const;
+  std::string row_type() const { return single_ ? "Single" : "Real"; }
+
   /// `start` stands for the offset, which the caller may have moved into an argument.
   std::string index_text(std::string start, const Index& index);
   std::string address(const Index& index, int64_t base = 0);
@@ -52,10 +61,16 @@ class ValueEmitter {
 
  private:
   std::string formula(ExprId id);
+  std::string type_of(ExprId id) const;
+  std::string loaded(ExprId id, const std::string& location) const;
+  std::optional<std::string> narrowed_copy(const Expr& load);
+  std::string operand(const Expr& reader, ExprId id);
   std::string infix(const Expr& expr);
-  std::string condition(ExprId id);
+
   std::string operation(ExprId id);
   std::string fold(const Expr& expr);
+  std::string batch_stage(const Roots& values);
+  std::string pool_logarithms(ExprId id, const LoopNest::Steps& steps, const std::string& count);
   void stage_inner(int64_t extent, const Roots& roots);
 
   bool is_computed(ExprId id) const;
@@ -66,10 +81,14 @@ class ValueEmitter {
   const Expressions& exprs_;
   const Schedule& schedule_;
   const Phase& phase_;
+  bool single_;
+
   std::vector<int32_t>& arguments_;
   size_t first_argument_;
   LoopNest nest_;
   std::map<int64_t, std::string> factors_;
+  std::map<ExprId, std::string> narrowed_;
+  std::map<std::pair<BufferId, Index>, std::string> narrowed_copies_;
 };
 
 }  // namespace bayesgpu::compiler

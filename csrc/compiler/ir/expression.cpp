@@ -120,8 +120,12 @@ std::optional<ExprId> Expressions::simplify(Op op, const std::vector<ExprId>& ar
       return gather_coefficients(a, b);
     case Op::kExp:
       return reuse_exponential(a);
+    case Op::kLog:
+      if (is(a, Op::kExp)) return inner(a);
+      break;
     case Op::kDiv:
       if (is(b, 1.0)) return a;
+      if (is(b, 2.0)) return apply(Op::kMul, {a, literal(0.5)});
       if (exprs_[b]->depth() < exprs_[a]->depth()) {
         return apply(Op::kMul, {a, apply(Op::kDiv, {literal(1), b})});
       }

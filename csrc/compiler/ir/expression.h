@@ -59,6 +59,7 @@ struct Expr {
   double value() const { return std::bit_cast<double>(bits); }
   /// How many loops must be open around it.
   int depth() const { return std::bit_width(loops); }
+  bool varies_by_row() const { return (loops & 1) != 0; }
   auto operator<=>(const Expr&) const = default;
 };
 

@@ -39,7 +39,7 @@ constexpr OpInfo info(Op op) {
     case Op::kLessEqual: return {"<=", 1, true};
     case Op::kEqual: return {"==", 1, true};
     case Op::kNotEqual: return {"!=", 1, true};
-    case Op::kSelect: return {"?", 1};
+    case Op::kSelect: return {"where", 1};
     case Op::kNeg: return {"-", 1};
     case Op::kAbs: return {"fabs", 1};
     case Op::kFloor: return {"floor", 1};

@@ -5,6 +5,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "csrc/compiler/condense/condense.h"
 #include "csrc/compiler/ir/scalarize.h"
 #include "csrc/compiler/ir/segments.h"
 
@@ -19,7 +20,10 @@ template <class Enter>
 void visit(const Expressions& expressions, std::span<const Statement> statements, Enter enter) {
   std::vector<ExprId> pending;
   for (const Statement& statement : statements) {
-    for (const Write& write : statement.writes) pending.push_back(write.value);
+    for (const Write& write : statement.writes) {
+      pending.push_back(write.value);
+      for (const auto& [term, factor] : write.target.terms) pending.push_back(term);
+    }
   }
   std::unordered_set<ExprId> seen;
   while (!pending.empty()) {
@@ -197,17 +201,18 @@ class Carrier {
   BufferId next_buffer_ = kBranchBuffer - 1;
 };
 
-int64_t row_cost(const Expressions& expressions, const Phase& phase) {
+int64_t row_cost(const Expressions& expressions, const Phase& phase,
+                 std::span<const ExprId> needed) {
   Shape extents(32, 1);
   std::vector<int64_t> cost_at_depth(extents.size() + 1);
-  visit(expressions, phase.statements, [&](ExprId id) {
+  for (const ExprId id : needed) {
     const Expr& expr = expressions[id];
     if (expr.kind == Expr::Kind::kVariable) {
       extents[expr.loop] = std::max(extents[expr.loop], expr.extent);
     }
     cost_at_depth[expr.depth()] += std::max(own_cost(expr), 1);
-    return !phase.imports.contains(id);
-  });
+  }
+
   int64_t total = 1 + cost_at_depth[0] / phase.rows + cost_at_depth[1];
   int64_t repeats = 1;
   for (size_t loop = 1; loop < extents.size(); ++loop) {
@@ -217,7 +222,53 @@ int64_t row_cost(const Expressions& expressions, const Phase& phase) {
   return total;
 }
 
+std::set<ExprId> summed_logarithms(const Expressions& expressions, const Phase& phase,
+                                   std::span<const ExprId> needed) {
+  std::unordered_set<ExprId> needed_singly;
+  for (const auto& [id, buffer] : phase.exports) needed_singly.insert(id);
+  for (const Statement& statement : phase.statements) {
+    for (const auto& [loops, target, value] : statement.writes) {
+      if (statement.accumulate != Op::kAdd || !target.terms.empty()) needed_singly.insert(value);
+    }
+  }
+  std::set<ExprId> found;
+  for (auto id = needed.rbegin(); id != needed.rend(); ++id) {
+    const Expr& expr = expressions[*id];
+    const bool summed =
+        expr.depth() > 0 && !needed_singly.contains(*id) && !phase.imports.contains(*id);
+    if (summed && (expr.op == Op::kLog || expr.op == Op::kLog1p)) found.insert(*id);
+    const auto is_fixed = [&](ExprId arg) { return expressions[arg].depth() == 0; };
+    const bool linear = expr.op == Op::kAdd || expr.op == Op::kSub || expr.op == Op::kNeg ||
+                        (expr.kind == Expr::Kind::kApply && expr.op == Op::kMul &&
+                         std::ranges::any_of(expr.args, is_fixed));
+    if (!summed || !linear) needed_singly.insert(expr.args.begin(), expr.args.end());
+  }
+  return found;
+}
+
+void describe(const Expressions& expressions, Phase& phase) {
+  constexpr int64_t kManyRows = 128;
+  const std::vector<ExprId> needed = needed_by(expressions, phase.statements, phase.imports);
+  phase.row_cost = row_cost(expressions, phase, needed);
+  phase.summed_logarithms = summed_logarithms(expressions, phase, needed);
+  phase.is_data_loop =
+      phase.rows >= kManyRows && std::ranges::any_of(needed, [&](ExprId id) {
+        return expressions[id].kind == Expr::Kind::kData && expressions[id].varies_by_row();
+      });
+}
+
 }  // namespace
+
+std::vector<ExprId> needed_by(const Expressions& expressions, std::span<const Statement> statements,
+                              const std::map<ExprId, BufferId>& imports) {
+  std::vector<ExprId> needed;
+  visit(expressions, statements, [&](ExprId id) {
+    needed.push_back(id);
+    return !imports.contains(id);
+  });
+  std::ranges::sort(needed);
+  return needed;
+}
 
 Plan make_plan(Program& program, const PlanOptions& options) {
   Plan plan;
@@ -226,10 +277,16 @@ Plan make_plan(Program& program, const PlanOptions& options) {
   Carrier carrier(plan);
   for (Stage& stage : plan.stages) {
     if (auto* phase = std::get_if<Phase>(&stage); phase != nullptr && !phase->call) {
+      condense_rows(*phase, plan.expressions, program.graph);
       carrier.connect(*phase);
-      phase->row_cost = row_cost(plan.expressions, *phase);
     }
   }
+  for (Stage& stage : plan.stages) {
+    if (auto* phase = std::get_if<Phase>(&stage); phase != nullptr && !phase->call) {
+      describe(plan.expressions, *phase);
+    }
+  }
+
   return plan;
 }
 

@@ -1,6 +1,8 @@
 #pragma once
 #include <map>
 #include <optional>
+#include <set>
+#include <span>
 #include <variant>
 #include <vector>
 
@@ -41,6 +43,10 @@ struct Phase {
   std::map<ExprId, BufferId> exports;
   /// In additions, for one chain.
   int64_t row_cost = 1;
+  /// Logarithms of which only the sum over all loops is needed.
+  std::set<ExprId> summed_logarithms;
+  /// Whether it works through many rows of data, where float32 would save time.
+  bool is_data_loop = false;
 };
 
 struct CallStage {
@@ -62,6 +68,11 @@ struct PlanOptions {
   /// That stores their operand, but needs no partial sums for each block of rows.
   bool invert_scatters = false;
 };
+
+/// The expressions that statements need, with operands before their readers, but not the operands
+/// of `imports`.
+std::vector<ExprId> needed_by(const Expressions& expressions, std::span<const Statement> statements,
+                              const std::map<ExprId, BufferId>& imports = {});
 
 /// Drops dead and repeated work and fuses the rest. Adds to the graph's constants and tables.
 Plan make_plan(Program& program, const PlanOptions& options);

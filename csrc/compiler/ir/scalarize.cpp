@@ -84,6 +84,11 @@ std::vector<Statement> Scalarizer::store(NodeId id, BufferId buffer) {
       return std::pair(position(target, point), element(node.args[0], point));
     });
     result.accumulate = node.op;
+    std::erase_if(result.writes, [&](const Write& write) {
+      const Expr& term = expressions_[write.value];
+      return term.kind == Expr::Kind::kLiteral && term.value() == identity(node.op);
+    });
+
     return result;
   };
   if (node.kind == Kind::kScatter) {

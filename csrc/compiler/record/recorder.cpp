@@ -74,9 +74,12 @@ class CallOperands : public Operands {
 
 class Recorder : public CallObserver {
  public:
-  Recorder(const at::Tensor& position, int64_t widest_row)
-      : recording_{{Graph(position.numel())}}, graph_(recording_.program.graph), memory_(graph_) {
-    rules_.merge(reduction_rules(widest_row));
+  Recorder(const at::Tensor& position, const Limits& limits)
+      : recording_{{Graph(position.numel())}},
+        graph_(recording_.program.graph),
+        memory_(graph_),
+        routine_rules_(routine_rules(limits.largest_matrix)) {
+    rules_.merge(reduction_rules(limits.widest_row));
     memory_.write(position, Graph::position());
   }
 
@@ -247,9 +250,8 @@ class Recorder : public CallObserver {
   }
 
   bool lower_to_routine(const AtenCall& call, const Tensors& results) {
-    static const ListRules all = routine_rules();
-    const auto rule = all.find(call.name());
-    if (rule == all.end() || results.front().numel() == 0) return false;
+    const auto rule = routine_rules_.find(call.name());
+    if (rule == routine_rules_.end() || results.front().numel() == 0) return false;
     const std::vector<Term> terms = rule->second(CallOperands(call, memory_, graph_));
     for (size_t i = 0; i < terms.size(); ++i) {
       memory_.write(results[i], terms[i].reshape(results[i].sizes().vec()).node(graph_));
@@ -282,6 +284,7 @@ class Recorder : public CallObserver {
   Graph& graph_;
   Memory memory_;
   Rules rules_ = elementwise_rules();
+  ListRules routine_rules_;
   /// 1 while every validity check has passed.
   Term valid_{graph_, graph_.uniform(1)};
   /// 1 while every other host read has given its recorded answer.
@@ -292,9 +295,9 @@ class Recorder : public CallObserver {
 
 }  // namespace
 
-Recording record(const LogDensity& density, int64_t widest_row) {
+Recording record(const LogDensity& density, const Limits& limits) {
   const at::Tensor position = density.example.detach().clone();
-  Recorder recorder(position, widest_row);
+  Recorder recorder(position, limits);
   const ValueAndGradient result = differentiate(density, position, &recorder);
   return std::move(recorder).finish(result);
 }

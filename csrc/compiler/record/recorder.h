@@ -3,6 +3,7 @@
 
 #include "csrc/compiler/ir/graph.h"
 #include "csrc/compiler/record/library_call.h"
+#include "csrc/compiler/record/limits.h"
 #include "csrc/scope/log_density.h"
 
 namespace bayesgpu::compiler {
@@ -14,7 +15,7 @@ struct Recording {
 };
 
 /// Runs autograd once, at the density's example, and lowers what it did.
-/// A large matrix product is fused if it has at most `widest_row` terms for each of its rows.
-Recording record(const LogDensity& density, int64_t widest_row);
+
+Recording record(const LogDensity& density, const Limits& limits);
 
 }  // namespace bayesgpu::compiler

@@ -8,8 +8,8 @@ namespace {
 using In = const Operands&;
 using Terms = std::vector<Term>;
 
-// Beyond this a tile of matrices leaves the cache, and LAPACK's blocking wins.
-constexpr int64_t kLargestMatrix = 64;
+// Beyond this, exchanging rows by selection costs more than a library's call.
+
 constexpr int64_t kLargestInverse = 32;
 
 Terms call(const Terms& inputs, const std::vector<Shape>& result_shapes, Routine routine) {
@@ -31,15 +31,25 @@ Term transposed_if(bool wanted, Term matrices) {
   return {matrices.graph(), matrices.graph().permute(matrices.node(matrices.graph()), order)};
 }
 
-Terms cholesky(In x) {
+Terms cholesky(In x, int64_t largest) {
   const bool upper = x.number("upper", 0) != 0;
   const Term matrices = transposed_if(upper, x[0]);
   const int64_t n = matrices.shape().back();
-  if (n > kLargestMatrix || x.number("check_errors", 0) != 0) return {};
+  if (n > largest || x.number("check_errors", 0) != 0) return {};
   const int64_t count = element_count(matrices.shape()) / (n * n);
   const Terms results =
       call({matrices}, {matrices.shape(), {count}}, {"cholesky", count, {n}, n * n * (n + 8) / 3});
   return {transposed_if(upper, results[0]), results[1]};
+}
+
+Terms cholesky_inverse(In x, int64_t largest) {
+  const Term factors = transposed_if(x.number("upper", 0) != 0, x[0]);
+  const Shape& shape = factors.shape();
+  const int64_t n = shape.back();
+  if (n > largest) return {};
+  const int64_t count = element_count(shape) / (n * n);
+  return {call({factors}, {shape, shape},
+               {"cholesky_inverse", count, {n}, n * n * (n + 8) * 2 / 3})[0]};
 }
 
 Terms invert(In x) {
@@ -54,16 +64,16 @@ Terms invert(In x) {
   return {results[0], results[1]};
 }
 
-// X A = B is solved as A' X' = B'.
-Terms solve_triangular(In x) {
+// X A = B is solved as A' X' = B'. The routine takes each right side as a row.
+Terms solve_triangular(In x, int64_t largest) {
   const bool right = x.number("left", 1) == 0;
   const bool upper = (x.number("upper", 0) != 0) != right;
   const bool unit = x.number("unitriangular", 0) != 0;
   const Term a = transposed_if(right, x[0]);
-  const Term b = transposed_if(right, x[1]);
+  const Term b = transposed_if(!right, x[1]);
   const int64_t n = a.shape().back();
-  const int64_t columns = b.shape().back();
-  if (n > kLargestMatrix) return {};
+  const int64_t sides = b.shape()[b.shape().size() - 2];
+  if (n > largest) return {};
 
   // Broadcasts the batch axes, by way of a product that is never computed.
   const auto corner = [](Term matrices) {
@@ -73,17 +83,15 @@ Terms solve_triangular(In x) {
   };
   Shape shape = (corner(a) * corner(b)).shape();
   const int64_t count = element_count(shape);
-  const auto batched = [&](Term matrices, int64_t width) {
-    shape[shape.size() - 2] = n;
-    shape.back() = width;
+  const auto batched = [&](Term matrices, int64_t rows) {
+    shape[shape.size() - 2] = rows;
+    shape.back() = n;
     return Term(a.graph(), a.graph().broadcast(matrices.node(a.graph()), shape));
   };
-  const Terms inputs = {batched(a, n), batched(b, columns)};
-  const Routine routine{"solve_triangular",
-                        count,
-                        {n, columns, upper ? 1 : 0, unit ? 1 : 0},
-                        n * n * columns + 8 * n};
-  return {transposed_if(right, call(inputs, {shape}, routine)[0])};
+  const Terms inputs = {batched(a, n), batched(b, sides)};
+  const Routine routine{
+      "solve_triangular", count, {n, sides, upper ? 1 : 0, unit ? 1 : 0}, n * n * sides + 8 * n};
+  return {transposed_if(!right, call(inputs, {shape}, routine)[0])};
 }
 
 Terms cumsum(In x) {
@@ -107,9 +115,10 @@ Terms cumsum(In x) {
 
 }  // namespace
 
-ListRules routine_rules() {
-  return {{"linalg_cholesky_ex", cholesky},
-          {"linalg_solve_triangular", solve_triangular},
+ListRules routine_rules(int64_t largest_matrix) {
+  return {{"linalg_cholesky_ex", [=](In x) { return cholesky(x, largest_matrix); }},
+          {"cholesky_inverse", [=](In x) { return cholesky_inverse(x, largest_matrix); }},
+          {"linalg_solve_triangular", [=](In x) { return solve_triangular(x, largest_matrix); }},
           {"linalg_inv_ex", invert},
           {"cumsum", cumsum}};
 }

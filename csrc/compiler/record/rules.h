@@ -38,6 +38,6 @@ using ListRule = std::function<std::vector<Term>(const Operands&)>;
 using ListRules = std::unordered_map<std::string_view, ListRule>;
 
 /// For calls that become routines. A rule declines by giving no results.
-ListRules routine_rules();
+ListRules routine_rules(int64_t largest_matrix);
 
 }  // namespace bayesgpu::compiler
