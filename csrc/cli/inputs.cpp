@@ -98,14 +98,26 @@ void add_placement(Flags& flags, std::string& device, std::optional<int64_t>& th
   flags.add("--threads", "N", "[one for each core]", threads);
 }
 
-void add_evaluation(Flags& flags, Options& options) {
-  flags.add("--device", "NAME", "auto, cpu, cuda or cuda:N [auto]", options.device);
-  flags.add("--engine", "NAME", "auto, compiled (no fallback) or autograd [auto]", options.engine);
+void add_engine(Flags& flags, std::string& engine) {
+  flags.add("--engine", "NAME", "auto, compiled (no fallback) or autograd [auto]", engine);
 }
 
-void add_output(Flags& flags, Options& options) {
-  flags.add("--output", "FIT", "Saves the fit as a Zarr store, which ArviZ opens", options.output);
-  flags.add("--force", "", "Lets --output replace an earlier fit", options.force);
+void add_init(Flags& flags, Init& init) {
+  flags.add_call("--init", "JSON", R"(Values, as {"sigma": 1} or a file; or pathfinder [random])",
+                 [&init](const std::string& text) {
+                   const bool is_method = text == "pathfinder" || text == "random";
+                   init = is_method ? Init(text.c_str()) : Init(read_values(text));
+                 });
+}
+
+void add_evaluation(Flags& flags, Options& options) {
+  flags.add("--device", "NAME", "auto, cpu, cuda or cuda:N [auto]", options.device);
+  add_engine(flags, options.engine);
+}
+
+void add_output(Flags& flags, std::filesystem::path& output, bool& force) {
+  flags.add("--output", "FIT", "Saves the fit as a Zarr store, which ArviZ opens", output);
+  flags.add("--force", "", "Lets --output replace an earlier fit", force);
 }
 
 void add_sampling(Flags& flags, Options& options) {
@@ -115,8 +127,7 @@ void add_sampling(Flags& flags, Options& options) {
   flags.add("--warmup", "N", "Iterations of each chain [until settled]", options.warmup);
   flags.add("--thin", "N", "Keeps one iteration in this many [1]", options.thin);
   flags.add("--seed", "N", "[a fresh one]", options.seed);
-  flags.add_call("--init", "JSON", R"(Starting values, as {"sigma": 1} or a file [random])",
-                 [&options](const std::string& text) { options.init = read_values(text); });
+  add_init(flags, options.init);
   flags.add("--threads", "N", "[one for each core]", options.threads);
   flags.add("--sampler", "NAME", "nuts", options.sampler);
   flags.add("--metric", "NAME", "auto, diagonal, low_rank or dense [auto]", options.metric);

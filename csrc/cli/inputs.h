@@ -46,10 +46,17 @@ const std::filesystem::path& add_fit_to_run(Flags& flags);
 
 /// --device and --threads.
 void add_placement(Flags& flags, std::string& device, std::optional<int64_t>& threads);
+/// --engine.
+void add_engine(Flags& flags, std::string& engine);
+/// --init.
+void add_init(Flags& flags, Init& init);
 /// --device and --engine.
 void add_evaluation(Flags& flags, Options& options);
 /// --output and --force.
-void add_output(Flags& flags, Options& options);
+void add_output(Flags& flags, std::filesystem::path& output, bool& force);
+inline void add_output(Flags& flags, Options& options) {
+  add_output(flags, options.output, options.force);
+}
 /// Every other field of Options.
 void add_sampling(Flags& flags, Options& options);
 

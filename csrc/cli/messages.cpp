@@ -68,7 +68,8 @@ std::string with_flags(std::string_view message) {
       in_list = in_list || (text == "options " && remove_suffix(text, "options "));
       // No plain word and no likely parameter is named like these.
       const bool is_unmistakable = token == "init" || token == "max_depth" ||
-                                   token == "max_draws" || token == "target_accept";
+                                   token == "max_iterations" || token == "max_draws" ||
+                                   token == "target_accept";
       text += in_list || remove_suffix(text, "option ") || is_unmistakable ? flag : token;
     }
   }

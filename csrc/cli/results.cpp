@@ -1,14 +1,16 @@
 #include "csrc/cli/results.h"
 
+#include <bayesgpu/inspect.h>
 #include <bayesgpu/store.h>
 
 #include <algorithm>
+#include <iomanip>
 #include <iostream>
 #include <limits>
 
-#include "csrc/cli/inputs.h"
 #include "csrc/cli/json.h"
 #include "csrc/cli/messages.h"
+#include "csrc/fit/summary_table.h"
 
 namespace bayesgpu::cli {
 namespace {
@@ -38,22 +40,31 @@ std::string to_json(const EntrySummary& entry) {
 std::string to_json(const Summary& summary, const RunInfo& info) {
   json::Members variables;
   for (const EntrySummary& entry : summary.entries) {
-    variables.emplace_back(entry.key, to_json(entry));
+    variables.emplace_back(
+        entry.key, is_optimum(summary) ? json::object({{"estimate", json::number(entry.estimate)},
+                                                       {"se", json::number(entry.se)}})
+                                       : to_json(entry));
   }
-  return json::object({{"status", json::string(info.status)},
-                       {"converged", json::boolean(summary.converged)},
-                       {"warnings", json::strings(summary.warnings)},
-                       {"engine", json::string(info.engine)},
-                       {"device", json::string(info.device)},
-                       {"chains", std::to_string(summary.chains)},
-                       {"draws", std::to_string(summary.draws)},
-                       {"gradients", std::to_string(info.gradients)},
-                       {"divergences", std::to_string(summary.divergences)},
-                       {"seconds", json::object({{"compile", json::number(info.seconds.compile)},
-                                                 {"warmup", json::number(info.seconds.warmup)},
-                                                 {"sampling", json::number(info.seconds.sampling)},
-                                                 {"total", json::number(info.seconds.total)}})},
-                       {"variables", json::object(variables)}});
+  json::Members members(
+      {{"status", json::string(info.status)},
+       {"converged", json::boolean(summary.converged)},
+       {"warnings", json::strings(summary.warnings)},
+       {"engine", json::string(info.engine)},
+       {"device", json::string(info.device)},
+       {"chains", std::to_string(summary.chains)},
+       {"draws", std::to_string(summary.draws)},
+       {"gradients", std::to_string(info.gradients)},
+       {"divergences", std::to_string(summary.divergences)},
+       {"seconds", json::object({{"compile", json::number(info.seconds.compile)},
+                                 {"warmup", json::number(info.seconds.warmup)},
+                                 {"sampling", json::number(info.seconds.sampling)},
+                                 {"total", json::number(info.seconds.total)}})}});
+  if (summary.pareto_k || is_optimum(summary)) {
+    members.emplace_back("method", json::string(summary.method));
+  }
+  if (summary.pareto_k) members.emplace_back("pareto_k", json::number(*summary.pareto_k));
+  members.emplace_back("variables", json::object(variables));
+  return json::object(members);
 }
 
 }  // namespace
@@ -91,6 +102,28 @@ Status SummaryOutput::print(const Fit& fit) const {
   }
   print_notices(notices);
   return summary.converged ? kSuccess : kNotConverged;
+}
+
+Status SummaryOutput::print_fit(const ModelInput& model_input, const DataInput& data_input,
+                                const std::function<Fit(const Model&, const Data&)>& fit) const {
+  const auto report = [&](const Fit& result) {
+    const Status status = print(result);
+    const RunInfo& info = result.info();
+    std::cerr << "Seed " << info.seed << "; " << std::fixed << std::setprecision(2)
+              << info.seconds.total << " s on " << info.device << " with the " << info.engine
+              << " engine.\n";
+    return status;
+  };
+  const Model model = model_input.load();
+  const Data data = data_input.read();
+  // A misspelt name must not cost a whole fit.
+  if (!variables.empty()) choose(variables_of(model, data));
+  try {
+    return report(fit(model, data));
+  } catch (const SaveError& error) {
+    report(error.fit());
+    throw;
+  }
 }
 
 Status SummaryOutput::print_simulation(const std::function<Fit()>& simulate) const try {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "csrc/cli/command.h"
+#include "csrc/cli/inputs.h"
 
 namespace bayesgpu::cli {
 
@@ -21,6 +21,9 @@ struct SummaryOutput {
 
   /// Results go to standard output, and notices to standard error.
   Status print(const Fit& fit) const;
+  /// Prints the result of `fit`, its seed and its time, even if it then could not be saved.
+  Status print_fit(const ModelInput& model, const DataInput& data,
+                   const std::function<Fit(const Model&, const Data&)>& fit) const;
   /// Prints the result of `simulate` and its seed, even if it then could not be saved.
   Status print_simulation(const std::function<Fit()>& simulate) const;
 };

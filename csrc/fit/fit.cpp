@@ -1,3 +1,4 @@
+#include <ATen/ops/full.h>
 #include <bayesgpu/fit.h>
 #include <bayesgpu/load_model.h>
 
@@ -6,11 +7,13 @@
 #include <numeric>
 #include <optional>
 #include <set>
+#include <span>
 #include <stdexcept>
 #include <utility>
 
 #include "csrc/diagnostics/statistics.h"
 #include "csrc/fit/evidence.h"
+#include "csrc/fit/summary_table.h"
 #include "csrc/fit/verdict.h"
 #include "csrc/fit/wording.h"
 
@@ -53,6 +56,30 @@ void summarise_draws(const DrawGroup& group, const Quantity& quantity, Summary& 
         {group.gather(quantity, first, std::min(step, size - first))},
         summary_request(summary.superchains));
     add_entries(quantity.variable, first, statistics.table.cpu(), summary);
+  }
+}
+
+/// One point has no statistics but its own value, and what `optimize` gave it.
+void add_estimates(const FitState& state, const DrawGroup& posterior, const Quantity& quantity,
+                   Summary& summary) {
+  const Variable& variable = quantity.variable;
+  const int64_t size = variable.size();
+  add_entries(variable, 0,
+              at::full({size, summary_request(0).columns()}, diagnostics::kNaN, at::kDouble),
+              summary);
+  const auto fill = [&](double EntrySummary::* member, const DrawGroup& group,
+                        const Quantity& from) {
+    const at::Tensor numbers = group.gather(from, 0, size).to(at::kCPU, at::kDouble);
+    const auto* number = numbers.const_data_ptr<double>();
+    for (EntrySummary& entry : std::span(summary.entries).last(size)) entry.*member = *number++;
+  };
+  fill(&EntrySummary::estimate, posterior, quantity);
+  for (const DrawGroup& group : state.groups) {
+    for (const Quantity& errors : group.quantities) {
+      if (group.name == kStandardErrorGroup && errors.variable.name == variable.name) {
+        fill(&EntrySummary::se, group, errors);
+      }
+    }
   }
 }
 
@@ -142,9 +169,13 @@ struct Fit::Shared {
     TORCH_INTERNAL_ASSERT(!views.empty());
     if (!state.was_sampled()) return;
 
+    View& posterior = views.front();
+    posterior.group.quantities.push_back({{"lp"}, source_of(state.stats.lp.unsqueeze(2))});
+    posterior.evidence_rows.emplace_back();
+    if (!state.has_chains()) return;
+
     // The sampler may have added to `info` since it gathered the evidence.
     assessment = evidence ? judge(state, std::move(evidence)) : assess(state);
-    View& posterior = views.front();
     posterior.assessment = &assessment;
     int64_t row = 0;
     for (size_t i = 0; i < posterior.variables.size(); ++i) {
@@ -152,12 +183,11 @@ struct Fit::Shared {
       posterior.evidence_rows[i] = row;
       row += posterior.variables[i].size();
     }
-    posterior.group.quantities.push_back({{"lp"}, source_of(state.stats.lp.unsqueeze(2))});
-    posterior.evidence_rows.emplace_back(row);
+    posterior.evidence_rows.back() = row;
   }
 
   const std::vector<std::string>& warnings() const {
-    return state.was_sampled() ? assessment.warnings : state.info.warnings;
+    return state.has_chains() ? assessment.warnings : state.info.warnings;
   }
 
   Summary summarise(const View& view, const std::vector<size_t>& chosen) const {
@@ -172,14 +202,24 @@ struct Fit::Shared {
       summary.divergences = assessment.evidence->divergences;
       add_sampler_statistics(state, summary);
     }
+    const bool is_approximate = &view == views.data() && state.was_sampled() && !state.has_chains();
+    if (is_approximate) {
+      summary.method = state.info.method;
+      summary.pareto_k = state.info.pareto_k;
+    }
     for (const size_t index : chosen) {
       const Quantity& quantity = view.group.quantities[index];
       if (const std::optional<int64_t> row = view.evidence_rows[index]) {
         add_entries(quantity.variable, 0,
                     assessment.evidence->table.narrow(0, *row, quantity.variable.size()), summary);
+      } else if (is_optimum(summary)) {
+        add_estimates(state, view.group, quantity, summary);
       } else {
         summarise_draws(view.group, quantity, summary);
       }
+    }
+    if (is_approximate) {
+      for (EntrySummary& entry : summary.entries) entry.rhat = diagnostics::kNaN;
     }
     return summary;
   }
@@ -215,7 +255,7 @@ at::Tensor Fit::draws(std::string_view name) const {
 }
 
 SampleStats Fit::stats() const {
-  if (!state().was_sampled()) {
+  if (!state().has_chains()) {
     throw std::invalid_argument("this fit has no sample statistics, because mcmc did not make it.");
   }
   SampleStats stats = state().stats;

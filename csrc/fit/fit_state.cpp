@@ -30,6 +30,7 @@ std::vector<DrawGroup> FitState::all_groups() const {
   }
   DrawGroup sample_stats{"sample_stats", posterior.chains, posterior.draws};
   for (const auto& [name, member, dtype] : kSampleStatistics) {
+    if (!(stats.*member).defined()) continue;
     sample_stats.quantities.push_back({{name}, source_of((stats.*member).unsqueeze(2)), dtype});
   }
   std::vector all{std::move(posterior), std::move(sample_stats)};

@@ -13,7 +13,11 @@
 
 namespace bayesgpu {
 
-/// Everything behind a Fit. If no sampler ran, `values` is undefined and all draws are in `groups`.
+/// Where `optimize` puts each variable's standard errors, as one draw.
+inline constexpr const char* kStandardErrorGroup = "standard_error";
+
+/// Everything behind a Fit. Without a posterior, `values` is undefined and all draws are in
+/// `groups`.
 struct FitState {
   /// Parameters and deterministics, in the order of their sites.
   std::vector<Variable> variables;
@@ -23,6 +27,7 @@ struct FitState {
   std::function<at::Tensor(const std::string&, const at::Tensor&)> derive;
   /// Deterministics that need no `derive`, as in a loaded fit.
   std::map<std::string, DrawSource> stored;
+  /// Only `lp`, unless Markov chains made the draws.
   SampleStats stats;
   RunInfo info;
   Origin origin;
@@ -30,6 +35,8 @@ struct FitState {
   std::vector<DrawGroup> groups;
 
   bool was_sampled() const { return values.defined(); }
+  /// Whether the posterior is a sampler's, and not an approximation or an optimum.
+  bool has_chains() const { return stats.diverging.defined(); }
   /// "posterior" and "sample_stats" if a sampler ran, and then `groups`.
   std::vector<DrawGroup> all_groups() const;
 };

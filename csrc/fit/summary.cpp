@@ -56,12 +56,30 @@ std::string table(const Summary& summary, int64_t max_rows) {
   const int64_t shown = std::ranges::count(chosen, true);
   if (shown < std::ssize(chosen)) {
     text += "Showing " + wording::grouped(shown) + " of " + count_of(std::ssize(chosen), "row") +
-            ", among them those with the worst R-hat and ESS.\n";
+            (summary.pareto_k || is_optimum(summary)
+                 ? ".\n"
+                 : ", among them those with the worst R-hat and ESS.\n");
   }
   return text;
 }
 
+/// An estimate has six digits, or more if its error is smaller still.
+std::vector<std::string> estimate_row(const EntrySummary& entry) {
+  const auto write = [](double number, double error) {
+    double scale = std::isnormal(number) ? std::fabs(number) / 1e4 : 1;
+    // What lies far below the error is only the search's rounding.
+    if (std::isnormal(error)) scale = std::clamp(scale, error / 1e6, error);
+    return NumberStyle(scale, std::isfinite(number) ? std::fabs(number) : 0)(number);
+  };
+  return {entry.label, write(entry.estimate, entry.se),
+          std::isnan(entry.se) ? "-" : write(entry.se, entry.se)};
+}
+
 std::string run_line(const Summary& summary) {
+  if (summary.pareto_k) {
+    return count_of(summary.draws, "draw") + " from " + summary.method + "; Pareto k " +
+           fixed(*summary.pareto_k, 2) + ".";
+  }
   std::string text = count_of(summary.chains, "chain") + " of " + count_of(summary.draws, "draw");
   if (!summary.has_verdict) return text + '.';
   if (summary.superchains > 0) text += " in " + count_of(summary.superchains, "superchain");
@@ -72,10 +90,23 @@ std::string run_line(const Summary& summary) {
 
 }  // namespace
 
+std::optional<Headline> headline_of(const Summary& summary) {
+  if (!summary.converged) {
+    return {{summary.pareto_k ? "Poor approximation" : "Not converged",
+             "do not rely on these results"}};
+  }
+  if (summary.pareto_k) return {{"Good approximation", "importance sampling finds nothing amiss"}};
+  if (is_optimum(summary)) return {{"Converged", "no step raises the log density further"}};
+  if (!summary.has_verdict) return std::nullopt;
+  return {{"Converged", "the chains agree, with enough effective draws and no divergence"}};
+}
+
 std::vector<std::string> table_headings(const Summary& summary) {
-  return {"",      "mean",     "sd",       "mcse",
-          "2.5%",  "25%",      "50%",      "75%",
-          "97.5%", "ess_bulk", "ess_tail", summary.superchains > 0 ? "nested_rhat" : "rhat"};
+  if (is_optimum(summary)) return {"", "estimate", "se"};
+  std::vector<std::string> headings{"",    "mean", "sd",    "mcse",     "2.5%",    "25%",
+                                    "50%", "75%",  "97.5%", "ess_bulk", "ess_tail"};
+  if (!summary.pareto_k) headings.emplace_back(summary.superchains > 0 ? "nested_rhat" : "rhat");
+  return headings;
 }
 
 double shown_rhat(const Summary& summary, const EntrySummary& entry) {
@@ -83,6 +114,7 @@ double shown_rhat(const Summary& summary, const EntrySummary& entry) {
 }
 
 std::vector<std::string> table_row(const Summary& summary, const EntrySummary& entry) {
+  if (is_optimum(summary)) return estimate_row(entry);
   // A heavy tail inflates the sd, and the quartiles would then lose their digits.
   double scale = 1;
   for (const double spread : {std::fabs(entry.q50), entry.sd, entry.q75 - entry.q25}) {
@@ -97,18 +129,19 @@ std::vector<std::string> table_row(const Summary& summary, const EntrySummary& e
   const double mcse = entry.mcse_mean;
   const NumberStyle error_style = std::isnormal(mcse) ? NumberStyle(mcse, mcse) : style;
   const auto unless_constant = [&](const std::string& text) { return entry.sd == 0 ? "-" : text; };
-  return {entry.label,
-          style(entry.mean),
-          style(entry.sd),
-          unless_constant(error_style(mcse)),
-          style(entry.q2_5),
-          style(entry.q25),
-          style(entry.q50),
-          style(entry.q75),
-          style(entry.q97_5),
-          unless_constant(fixed(std::floor(entry.ess_bulk), 0)),
-          unless_constant(fixed(std::floor(entry.ess_tail), 0)),
-          unless_constant(fixed(shown_rhat(summary, entry), 3))};
+  std::vector<std::string> row{entry.label,
+                               style(entry.mean),
+                               style(entry.sd),
+                               unless_constant(error_style(mcse)),
+                               style(entry.q2_5),
+                               style(entry.q25),
+                               style(entry.q50),
+                               style(entry.q75),
+                               style(entry.q97_5),
+                               unless_constant(fixed(std::floor(entry.ess_bulk), 0)),
+                               unless_constant(fixed(std::floor(entry.ess_tail), 0))};
+  if (!summary.pareto_k) row.push_back(unless_constant(fixed(shown_rhat(summary, entry), 3)));
+  return row;
 }
 
 std::vector<bool> choose_rows(const Summary& summary, int64_t max_rows) {
@@ -163,11 +196,15 @@ const EntrySummary& Summary::operator[](std::string_view key) const {
 }
 
 std::string Summary::to_string(int64_t max_rows) const {
-  std::string text = table(*this, max_rows) + '\n' + wrap("", run_line(*this));
-  if (!converged) {
-    text += "NOT CONVERGED. Do not rely on these results:\n";
-  } else if (has_verdict) {
-    text += "Converged: the chains agree, with enough effective draws and no divergence.\n";
+  std::string text = table(*this, max_rows) + '\n';
+  if (!is_optimum(*this)) text += wrap("", run_line(*this));
+  if (auto headline = headline_of(*this)) {
+    auto& [lead, reason] = *headline;
+    if (!converged) {
+      for (char& letter : lead) letter = wording::upper(letter);
+    }
+    text +=
+        converged ? lead + ": " + reason + ".\n" : lead + ". " + wording::sentence(reason) + ":\n";
   }
   for (const std::string& warning : warnings) text += wrap("  - ", warning);
   for (const std::string& notice : notices) text += wrap("Note: ", notice);

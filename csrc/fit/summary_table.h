@@ -1,12 +1,25 @@
 #pragma once
 #include <bayesgpu/summary.h>
 
+#include <optional>
 #include <string>
 #include <vector>
 
 // The parts of a printed summary, for any layout.
 
 namespace bayesgpu {
+
+/// Whether the entries are estimates with standard errors, and not statistics of draws.
+inline bool is_optimum(const Summary& summary) { return summary.method == "optimize"; }
+
+/// The verdict in words.
+struct Headline {
+  std::string lead;
+  /// Starts in lower case, and has no full stop.
+  std::string text;
+};
+/// None for draws that nothing judges.
+std::optional<Headline> headline_of(const Summary& summary);
 
 std::vector<std::string> table_headings(const Summary& summary);
 std::vector<std::string> table_row(const Summary& summary, const EntrySummary& entry);

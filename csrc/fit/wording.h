@@ -12,6 +12,14 @@ namespace bayesgpu::wording {
 std::string fixed(double number, int decimals);
 /// "1.50e-07"
 std::string scientific(double number, int decimals);
+inline char upper(char letter) {
+  return letter >= 'a' && letter <= 'z' ? letter - 'a' + 'A' : letter;
+}
+/// With its first letter in upper case.
+inline std::string sentence(std::string text) {
+  if (!text.empty()) text[0] = upper(text[0]);
+  return text;
+}
 /// "12,000"
 std::string grouped(int64_t number);
 /// "1 draw" or "12,000 draws"

@@ -12,6 +12,7 @@
 #include "csrc/mcmc/chains.h"
 #include "csrc/mcmc/device.h"
 #include "csrc/mcmc/warmup.h"
+#include "csrc/support/option_checks.h"
 
 namespace bayesgpu::sampling {
 namespace {
@@ -24,26 +25,6 @@ constexpr int64_t kDeepestTree = 30;
 
 /// In the order of MetricKind.
 constexpr std::array<std::string_view, 4> kMetricNames{"auto", "diagonal", "low_rank", "dense"};
-
-void require_between(const char* name, std::optional<int64_t> value, int64_t least, int64_t most) {
-  if (!value || (*value >= least && *value <= most)) return;
-  throw std::invalid_argument(c10::str("option ", name, ": got ", std::to_string(*value),
-                                       ". Give a whole number from ", std::to_string(least), " to ",
-                                       std::to_string(most), "."));
-}
-
-void require_positive(const char* name, std::optional<double> value) {
-  if (!value || (std::isfinite(*value) && *value > 0)) return;
-  throw std::invalid_argument(
-      c10::str("option ", name, ": got ", *value, ". Give a positive, finite number."));
-}
-
-void require_among(const char* name, const std::string& value,
-                   c10::ArrayRef<std::string_view> choices) {
-  if (std::ranges::find(choices, value) != choices.end()) return;
-  throw std::invalid_argument(c10::str("option ", name, ": got \"", value,
-                                       "\". The choices are: ", c10::Join(", ", choices), "."));
-}
 
 /// Plain R-hat needs long chains however many there are; nested R-hat does not.
 int64_t superchain_count(int64_t chains) {
@@ -99,6 +80,7 @@ void validate(const Options& options) {
   require_between("threads", options.threads, 1, kMostThreads);
   require_between("max_depth", options.max_depth, 1, kDeepestTree);
   require_between("max_draws", options.max_draws, 1, kLargestCount);
+  require_among("init", options.init.method, {"random", "pathfinder"});
   require_among("engine", options.engine, {"auto", "compiled", "autograd"});
   require_among("sampler", options.sampler, {"auto", "nuts"});
   require_among("metric", options.metric, kMetricNames);

@@ -8,6 +8,7 @@
 #include <numeric>
 #include <stdexcept>
 
+#include "csrc/approximate/pathfinder.h"
 #include "csrc/mcmc/chains.h"
 #include "csrc/mcmc/host_vectors.h"
 #include "kernels/sampling/random.h"
@@ -84,6 +85,9 @@ void borrow_starts(const at::Tensor& positions, const std::vector<int64_t>& fail
 
 Start find_start(const Posterior& posterior, Engine& engine, const Settings& settings,
                  const InitialValues& init, RunInfo& info) {
+  if (init.method == "pathfinder") {
+    return approximate::start_by_pathfinder(posterior, engine, settings, init, info);
+  }
   const at::Tensor random = at::empty({settings.chains, posterior.dim()}, at::kDouble);
   std::vector<int64_t> failed(settings.chains);
   std::iota(failed.begin(), failed.end(), 0);

@@ -56,7 +56,9 @@ Fit ModelChecks::thinned(int64_t most) const {
     draws = take(take(draws, 1, thinning.draws), 0, thinning.chains);
   };
   thin(state.values);
-  for (const SampleStatistic& statistic : kSampleStatistics) thin(state.stats.*statistic.member);
+  for (const SampleStatistic& statistic : kSampleStatistics) {
+    if ((state.stats.*statistic.member).defined()) thin(state.stats.*statistic.member);
+  }
   for (const Quantity& quantity : posterior.quantities) {
     const auto stored = state.stored.find(quantity.variable.name);
     if (stored == state.stored.end()) continue;

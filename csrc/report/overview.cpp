@@ -41,6 +41,10 @@ std::string box(std::string_view style, std::string_view lead, std::string_view 
 
 /// Like the verdict, they are of all parameters and lp, whatever the selection.
 Facts chief_figures(const Fit& fit, const Summary& shown) {
+  if (is_optimum(shown)) return {{"Log density", fixed(fit.draws("lp").item<double>(), 2)}};
+  if (shown.pareto_k) {
+    return {{"Draws", grouped(shown.draws)}, {"Pareto k", fixed(*shown.pareto_k, 2)}};
+  }
   Facts facts{{"Chains × draws", concat(grouped(shown.chains), " × ", grouped(shown.draws))}};
   if (!shown.has_verdict) return facts;
   std::vector<std::string> names{"lp"};
@@ -89,10 +93,13 @@ std::string table(const Selection& selection, int64_t most_rows) {
       continue;
     }
     const std::vector<std::string> cells = table_row(summary, summary.entries[row]);
-    std::vector<bool> fails(cells.size() - 3);
-    fails.insert(fails.end(),
-                 {selection.fails(row, &EntrySummary::ess_bulk),
-                  selection.fails(row, &EntrySummary::ess_tail), selection.fails_rhat(row)});
+    std::vector<bool> fails(cells.size());
+    if (summary.has_verdict) {
+      fails.resize(cells.size() - 3);
+      fails.insert(fails.end(),
+                   {selection.fails(row, &EntrySummary::ess_bulk),
+                    selection.fails(row, &EntrySummary::ess_tail), selection.fails_rhat(row)});
+    }
     markup += "<tr>";
     for (size_t i = 0; i < cells.size(); ++i) {
       markup += concat(fails[i]                                  ? "<td class='fails'>"
@@ -109,13 +116,11 @@ std::string table(const Selection& selection, int64_t most_rows) {
 
 std::string verdict(const Selection& selection, const std::vector<std::string>& doubts) {
   const Summary& summary = selection.summary();
+  const std::optional<Headline> headline = headline_of(summary);
   std::string markup =
-      !summary.converged
-          ? box("bad", "Not converged.", "Do not rely on these results.", summary.warnings)
-      : summary.has_verdict
-          ? box("good", "Converged.",
-                "The chains agree, with enough effective draws and no divergence.", {})
-          : box("", "No verdict.", "These draws do not come from Markov chains.", {});
+      headline ? box(summary.converged ? "good" : "bad", headline->lead + '.',
+                     wording::sentence(headline->text) + '.', summary.warnings)
+               : box("", "No verdict.", "These draws do not come from Markov chains.", {});
   if (!doubts.empty()) markup += box("doubt", "Cross-validation is in doubt.", "", doubts);
   if (!summary.notices.empty()) markup += box("note", "Worth knowing", "", summary.notices);
   return markup + definitions(chief_figures(selection.fit(), summary), "tiles");
@@ -126,7 +131,9 @@ std::string summary_table(const Selection& selection) {
   if (total <= kMostOpenRows) return table(selection, total);
   return concat(table(selection, kMostOpenRows),
                 paragraph(concat("These are ", kMostOpenRows, " of ", grouped(total),
-                                 " rows, among them those with the worst R-hat and ESS."),
+                                 selection.summary().has_verdict
+                                     ? " rows, among them those with the worst R-hat and ESS."
+                                     : " rows."),
                           "caption"),
                 "<details><summary>Show ",
                 total <= kMostFoldedRows ? "all" : grouped(kMostFoldedRows), " rows</summary>\n",
@@ -152,6 +159,11 @@ std::string run_details(const Selection& selection) {
                   {"Tree depth", concat("mean ", fixed(summary.mean_depth, 1), ", deepest ",
                                         summary.max_depth, ", limit ", info.max_depth)},
                   {"Superchains", summary.superchains > 0 ? grouped(summary.superchains) : ""}});
+  }
+  if (summary.pareto_k || is_optimum(summary)) {
+    facts.insert(facts.end(), {{"Method", info.method},
+                               {"Time in all", short_number(info.seconds.total, 2) + " s"},
+                               {"Gradients", grouped(info.gradients)}});
   }
   facts.emplace_back("Report by", "bayesgpu " + version());
   return definitions(facts, "facts") + source_of(fit.model_file());

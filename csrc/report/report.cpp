@@ -7,6 +7,7 @@
 #include <functional>
 
 #include "csrc/fit/fit_state.h"
+#include "csrc/fit/summary_table.h"
 #include "csrc/fit/wording.h"
 #include "csrc/report/drawing/text.h"
 #include "csrc/report/figures.h"
@@ -47,6 +48,11 @@ class Report {
 
  private:
   void describe_draws() {
+    if (is_optimum(selection_.summary())) {
+      add("Estimates", "The se is the standard error, from the curvature at the optimum.",
+          [&] { return html::summary_table(selection_); });
+      return;
+    }
     const bool has_chains = selection_.summary().has_verdict;
     add("Summary",
         concat("The mcse is the error of the mean from sampling.",
@@ -57,12 +63,12 @@ class Report {
         [&] { return html::summary_table(selection_); });
     add("Intervals",
         concat("Medians with 50% (thick) and 95% (thin) intervals.",
-               fit_.converged() ? "" : " Those in orange fail a diagnostic."),
+               fit_.converged() || !has_chains ? "" : " Those in orange fail a diagnostic."),
         [&] { return plots::interval_figure(selection_); });
     if (has_chains) add("Chains", "", [&] { return chains(); });
     add("Pairs",
-        "A narrow ridge means that only a combination of two parameters is well known. Divergences "
-        "gather where the sampler cannot go.",
+        concat("A narrow ridge means that only a combination of two parameters is well known.",
+               has_chains ? " Divergences gather where the sampler cannot go." : ""),
         [&] { return plots::pair_figure(selection_); });
     if (!has_chains) return;
     add("Energy",
@@ -72,7 +78,8 @@ class Report {
   }
 
   void check_model() {
-    const bool is_fitted = checks_.holds("posterior");
+    // One point gives no ranges, and nothing to leave out.
+    const bool is_fitted = checks_.holds("posterior") && !is_optimum(selection_.summary());
     if (is_fitted || checks_.holds("prior_predictive")) {
       add("Prior check",
           "Data simulated from the priors alone, with 50% and 90% ranges. They should cover all "

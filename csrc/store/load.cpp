@@ -52,7 +52,7 @@ class FitReader {
     for (const GroupRecord& group : manifest.groups) check(group);
     state_.info = manifest.info;
     if (manifest.sampled) {
-      read_stats(manifest.groups[1]);
+      read_stats(manifest.groups[1], manifest.approximate);
       read_posterior(manifest.groups[0]);
     }
     for (size_t i = sampled; i < manifest.groups.size(); ++i) read_group(manifest.groups[i]);
@@ -99,8 +99,9 @@ class FitReader {
     };
   }
 
-  void read_stats(const GroupRecord& group) {
+  void read_stats(const GroupRecord& group, bool only_lp) {
     for (const auto& [name, member, dtype] : kSampleStatistics) {
+      if (only_lp && member != &SampleStats::lp) continue;
       const auto found = std::ranges::find(
           group.variables, name, [](const VariableRecord& record) { return record.variable.name; });
       require(found != group.variables.end() && found->array.dtype == dtype &&

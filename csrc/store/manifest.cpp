@@ -18,6 +18,7 @@ void for_each_field(Record& record, const Field& field) {
   using Type = std::remove_const_t<Record>;
   if constexpr (std::is_same_v<Type, Manifest>) {
     field("sampled", record.sampled);
+    field("approximate", record.approximate);
     field("groups", record.groups);
     field("data", record.data);
     field("observed", record.observed);
@@ -157,7 +158,7 @@ void decode(const Json& json, T& value) {
 void write_manifest(const Manifest& manifest, Json& attributes) {
   // As text, because netCDF, to which ArviZ's users convert, has no nested attributes.
   const std::string text = encode(manifest).dump();
-  attributes[kFormatAttribute] = kFormatVersion;
+  attributes[kFormatAttribute] = manifest.approximate ? kFormatVersion : 1;
   attributes[kChecksumAttribute] = std::to_string(checksum(text));
   attributes[kManifestAttribute] = text;
 }

@@ -18,7 +18,9 @@
 
 namespace bayesgpu::store {
 
-inline constexpr int kFormatVersion = 1;
+/// Version 2 adds posteriors that no Markov chain made. Other stores are still written as
+/// version 1.
+inline constexpr int kFormatVersion = 2;
 inline constexpr const char* kFormatAttribute = "bayesgpu_format";
 
 struct VariableRecord {
@@ -49,6 +51,8 @@ struct ModelRecord {
 struct Manifest {
   /// Whether the first two groups are a sampler's posterior and sample_stats.
   bool sampled = false;
+  /// Whether no Markov chain made those, so that sample_stats has only lp.
+  bool approximate = false;
   std::vector<GroupRecord> groups;
   std::vector<TensorRecord> data;
   std::vector<TensorRecord> observed;

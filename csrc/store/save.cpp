@@ -165,6 +165,7 @@ class FitWriter {
 
   void write() {
     manifest_.sampled = state_.was_sampled();
+    manifest_.approximate = state_.was_sampled() && !state_.has_chains();
     manifest_.info = state_.info;
     manifest_.options = origin_.options;
     for (const DrawGroup& group : groups_) write_draws(group);

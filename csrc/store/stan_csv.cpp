@@ -103,7 +103,8 @@ class StanWriter {
     const at::Tensor zeros = at::zeros({}, at::kDouble).expand({group_.chains, group_.draws});
     auto place = group_.quantities.begin();
     for (const auto& [name, values] : columns) {
-      const Quantity column{{name}, source_of((is_sampled_ ? values : zeros).unsqueeze(2))};
+      const Quantity column{
+          {name}, source_of((is_sampled_ && values.defined() ? values : zeros).unsqueeze(2))};
       place = group_.quantities.insert(place, column) + 1;
     }
   }
@@ -122,7 +123,7 @@ class StanWriter {
   }
 
   double step_size(int64_t chain) const {
-    if (!is_sampled_ || group_.draws == 0) return 1;
+    if (!is_sampled_ || !fit_.state().has_chains() || group_.draws == 0) return 1;
     return fit_.state().stats.step_size[chain][-1].item<double>();
   }
 

@@ -13,6 +13,7 @@
 #include "csrc/workflow/chunks.h"
 #include "csrc/workflow/log_likelihood.h"
 #include "csrc/workflow/pointwise.h"
+#include "csrc/workflow/psis.h"
 #include "csrc/workflow/results.h"
 #include "csrc/workflow/standard_error.h"
 
@@ -32,8 +33,7 @@ const char* name_of(Kind kind) { return kind == Kind::kLoo ? "loo" : "waic"; }
 void flag_unreliable(Criterion& criterion) {
   constexpr size_t kNamed = 5;
   const bool is_loo = criterion.kind == Kind::kLoo;
-  criterion.threshold =
-      is_loo ? std::min(1 - 1 / std::log10(criterion.draws), kMostK) : kMostVariance;
+  criterion.threshold = is_loo ? pareto_k_limit(criterion.draws) : kMostVariance;
   const auto scores = (is_loo ? criterion.pareto_k : criterion.pointwise_p).accessor<double, 1>();
   for (int64_t i = 0; i < scores.size(0); ++i) {
     if (scores[i] > criterion.threshold) criterion.unreliable.push_back(i);

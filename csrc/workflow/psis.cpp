@@ -94,29 +94,33 @@ Split split_lowest(const at::Tensor& rows, int64_t count) {
   return {rows.slice(1, 0, count), rows.slice(1, count)};
 }
 
-Smoothed smooth(const at::Tensor& lowest, const at::Tensor& log_rest, const at::Tensor& tail_length,
-                int64_t draws) {
-  const at::Tensor sorted = sorted_rows(lowest);
-  const at::Tensor least = sorted.narrow(1, 0, 1);
+double pareto_k_limit(int64_t draws) { return std::min(1 - 1 / std::log10(draws), 0.7); }
+
+Tail smooth_tail(const at::Tensor& sorted, const at::Tensor& tail_length) {
   const at::Tensor n = tail_length.unsqueeze(1);
   const at::Tensor rank = at::arange(sorted.size(1), sorted.options());
   const at::Tensor in_tail = rank < n;
 
-  // Weights are relative to the largest.
-  const at::Tensor raw = least - sorted;
+  const at::Tensor raw = sorted.narrow(1, 0, 1) - sorted;
   const at::Tensor weights = raw.exp();
   const at::Tensor cutoff = weights.gather(1, n.to(at::kLong));
   const auto [k, sigma] = fit_pareto((weights - cutoff) * in_tail, n);
   const at::Tensor quantiles = cutoff + sigma * (-k * ((rank + 0.5) / n).log()).expm1() / k;
-  const at::Tensor log_weights =
-      at::where(in_tail & k.isfinite(), quantiles.log().clamp_max(0), raw);
+  return {at::where(in_tail & k.isfinite(), quantiles.log().clamp_max(0), raw), k.squeeze(1)};
+}
+
+Smoothed smooth(const at::Tensor& lowest, const at::Tensor& log_rest, const at::Tensor& tail_length,
+                int64_t draws) {
+  const at::Tensor sorted = sorted_rows(lowest);
+  const at::Tensor least = sorted.narrow(1, 0, 1);
+  const auto [log_weights, k] = smooth_tail(sorted, tail_length);
 
   // Each draw that keeps its raw weight adds exp(least) to the weighted sum of likelihoods.
-  const at::Tensor weighted = (log_weights - raw)
+  const at::Tensor weighted = (log_weights - (least - sorted))
                                   .logsumexp(1)
                                   .logaddexp(sorted.new_full({}, std::log(draws - sorted.size(1))));
   const at::Tensor total = log_weights.logsumexp(1).logaddexp(log_rest + least.squeeze(1));
-  return {least.squeeze(1) + weighted - total, k.squeeze(1)};
+  return {least.squeeze(1) + weighted - total, k};
 }
 
 }  // namespace bayesgpu::workflow

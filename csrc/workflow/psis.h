@@ -17,6 +17,20 @@ struct Split {
 /// `rows` is a contiguous matrix with no NaN and more than `count` columns. It is overwritten.
 Split split_lowest(const at::Tensor& rows, int64_t count);
 
+/// Above this, an estimate from so many draws is unreliable.
+double pareto_k_limit(int64_t draws);
+
+struct Tail {
+  /// `[row, entry]`, relative to the largest raw weight.
+  at::Tensor log_weights;
+  /// `[row]`. Infinite where the tail could not be fitted.
+  at::Tensor pareto_k;
+};
+
+/// Each row has the negated logs of the largest weights, in ascending order, and is longer than its
+/// tail.
+Tail smooth_tail(const at::Tensor& sorted, const at::Tensor& tail_length);
+
 /// Each is `[observation]`.
 struct Smoothed {
   at::Tensor elpd;

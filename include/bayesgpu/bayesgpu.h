@@ -2,6 +2,7 @@
 // Everything that a program needs to write a model, fit it and read the result.
 
 // IWYU pragma: begin_exports
+#include <bayesgpu/approximate.h>
 #include <bayesgpu/criteria.h>
 #include <bayesgpu/data.h>
 #include <bayesgpu/diagnostics.h>

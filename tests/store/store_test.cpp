@@ -322,8 +322,8 @@ TEST_F(Store, IsRefusedIfItWasEdited) {
   expect_refusal({"shape", "posterior/B/zarr.json"});
   replace_in("zarr.json", "4321", "4322");
   expect_refusal({"manifest", "changed"});
-  replace_in("zarr.json", R"("bayesgpu_format":1)", R"("bayesgpu_format":2)");
-  expect_refusal({"version \"2\"", "newer bayesgpu"});
+  replace_in("zarr.json", R"("bayesgpu_format":1)", R"("bayesgpu_format":3)");
+  expect_refusal({"version \"3\"", "newer bayesgpu"});
   write_text(path / "zarr.json", std::string(100'000, '[') + std::string(100'000, ']'));
   expect_refusal({"nested"});
   write_text(path / "zarr.json", "");

@@ -1,24 +1,10 @@
-#include <bayesgpu/inspect.h>
 #include <bayesgpu/mcmc.h>
-#include <bayesgpu/store.h>
-
-#include <iomanip>
-#include <iostream>
 
 #include "csrc/cli/inputs.h"
 #include "csrc/cli/results.h"
 
 namespace bayesgpu::cli {
 namespace {
-
-Status report(const Fit& fit, const SummaryOutput& output) {
-  const Status status = output.print(fit);
-  const RunInfo& info = fit.info();
-  std::cerr << "Seed " << info.seed << "; " << std::fixed << std::setprecision(2)
-            << info.seconds.total << " s on " << info.device << " with the " << info.engine
-            << " engine.\n";
-  return status;
-}
 
 Action declare(Flags& flags) {
   auto& options = flags.variable<Options>();
@@ -29,16 +15,9 @@ Action declare(Flags& flags) {
   const DataInput& data_input = add_data(flags);
   add_sampling(flags, options);
   return [&] {
-    const Model model = model_input.load();
-    const Data data = data_input.read();
-    // A misspelt name must not cost a whole fit.
-    if (!output.variables.empty()) output.choose(variables_of(model, data));
-    try {
-      return report(mcmc(model, data, options), output);
-    } catch (const SaveError& error) {
-      report(error.fit(), output);
-      throw;
-    }
+    return output.print_fit(model_input, data_input, [&](const Model& model, const Data& data) {
+      return mcmc(model, data, options);
+    });
   };
 }
 

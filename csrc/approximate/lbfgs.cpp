@@ -1,0 +1,207 @@
+#include "csrc/approximate/lbfgs.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+namespace bayesgpu::approximate {
+namespace {
+
+constexpr double kSufficientGain = 1e-4;
+/// In a logarithm or logit, a longer step may land where the transform is flat.
+constexpr double kLongestConstrainedStep = 2;
+/// Where such a coordinate's slope says little about what lies further in.
+constexpr double kFarOut = 5;
+constexpr size_t kMostPulls = 3;
+/// A search that can do no more, with no more than this left to gain, is limited by rounding.
+constexpr double kNegligibleGain = 1e-4;
+
+}  // namespace
+
+Lbfgs::Lbfgs(View start, const Limits& limits, int64_t history,
+             const std::vector<bool>& constrained, Vector diagonal)
+    : Search(start, limits),
+      history_(history),
+      diagonal_(std::move(diagonal)),
+      weights_(history),
+      direction_(start.size()) {
+  for (size_t i = 0; i < constrained.size(); ++i) {
+    if (constrained[i]) constrained_.push_back(i);
+  }
+}
+
+void Lbfgs::resume() {
+  trial_ = best_.position;
+  best_.value = -HUGE_VAL;
+  state_ = State::kClimbing;
+  quiet_iterations_ = 0;
+  boost_ = 1;
+}
+
+void Lbfgs::advance(double value, View gradient) {
+  const double gain = value - best_.value + rounding_of(best_.value);
+  if (best_.value == -HUGE_VAL) {
+    if (value > -HUGE_VAL) begin(value, gradient);
+  } else if (std::exchange(pulling_, false)) {
+    const size_t i = pulled_.back();
+    if (gain >= 0 && gradient[i] * trial_[i] < 0) {
+      pulled_.pop_back();
+      pairs_.clear();
+      diagonal_[i] = std::max(diagonal_[i], 1.0);
+      quiet_iterations_ = 0;
+      ++iterations_;
+      begin(value, gradient);
+    } else {
+      finish();
+    }
+  } else if (gain >= kSufficientGain * length_ * slope_) {
+    accept(value, gradient);
+  } else {
+    reject(value, gradient);
+  }
+}
+
+void Lbfgs::begin(double value, View gradient) {
+  keep(value, gradient);
+  if (diagonal_.empty()) {
+    // The first step is then as long in every coordinate. A guess that is too large is soon put
+    // right, and one that is too small only slowly.
+    for (const double slope : gradient) {
+      diagonal_.push_back(std::abs(slope) > 1e-100 ? 0.5 / std::abs(slope) : 1);
+    }
+  }
+  aim();
+}
+
+void Lbfgs::accept(double value, View gradient) {
+  const double gain = value - best_.value;
+  boost_ = learn(gradient) ? 1 : 4 * length_;
+  keep(value, gradient);
+  ++iterations_;
+  quiet_iterations_ = gain < least_gain() ? quiet_iterations_ + 1 : 0;
+  aim();
+}
+
+void Lbfgs::reject(double value, View gradient) {
+  // The top of the cubic through both ends, if it has one.
+  const double end_slope = dot(gradient, direction_);
+  const double bend = 3 * (value - best_.value) / length_ - slope_ - end_slope;
+  const double root = std::sqrt(bend * bend - slope_ * end_slope);
+  const double fraction = 1 - (root - end_slope - bend) / (slope_ - end_slope + 2 * root);
+  const double length = length_ * (std::isfinite(fraction) ? std::clamp(fraction, 0.02, 0.5) : 0.1);
+  if (length * slope_ > rounding_of(best_.value)) {
+    try_length(length);
+  } else if (slope_ / 2 < kNegligibleGain) {
+    finish();
+  } else if (pairs_.empty()) {
+    state_ = State::kStalled;
+  } else {
+    pairs_.clear();
+    boost_ = 1;
+    aim();
+  }
+}
+
+bool Lbfgs::learn(View gradient) {
+  const size_t dim = trial_.size();
+  Vector& step = newest_.step = trial_;
+  Vector& fall = newest_.fall = best_.gradient;
+  add_scaled(step, -1, best_.position);
+  add_scaled(fall, -1, gradient);
+  const double curvature = newest_.curvature = dot(step, fall);
+  double falls = 0;
+  double steps = 0;
+  for (size_t i = 0; i < dim; ++i) {
+    falls += diagonal_[i] * fall[i] * fall[i];
+    steps += step[i] * step[i] / diagonal_[i];
+  }
+  const bool is_curved = curvature > 1e-10 * std::sqrt(falls) * std::sqrt(steps) && falls > 0;
+  if (!is_curved) return false;
+
+  const double per_step = 1 / steps;
+  for (size_t i = 0; i < dim; ++i) {
+    const double precision = 1 / diagonal_[i];
+    const double unseen = std::max(1 - step[i] * step[i] * precision * per_step, 1e-8);
+    const double updated = curvature / (falls * precision * unseen + fall[i] * fall[i]);
+    diagonal_[i] = std::clamp(updated, 1e-150, 1e150);
+  }
+  if (pairs_.size() < history_) {
+    pairs_.emplace_back();
+  } else {
+    std::rotate(pairs_.begin(), pairs_.begin() + 1, pairs_.end());
+  }
+  std::swap(pairs_.back(), newest_);
+  return true;
+}
+
+void Lbfgs::aim() {
+  direction_ = best_.gradient;
+  for (size_t k = pairs_.size(); k-- > 0;) {
+    weights_[k] = dot(pairs_[k].step, direction_) / pairs_[k].curvature;
+    add_scaled(direction_, -weights_[k], pairs_[k].fall);
+  }
+  for (size_t i = 0; i < direction_.size(); ++i) direction_[i] *= diagonal_[i];
+  for (size_t k = 0; k < pairs_.size(); ++k) {
+    const double excess = dot(pairs_[k].fall, direction_) / pairs_[k].curvature;
+    add_scaled(direction_, weights_[k] - excess, pairs_[k].step);
+  }
+  slope_ = dot(best_.gradient, direction_);
+
+  if (!std::isfinite(slope_) || slope_ < 0) {
+    state_ = pairs_.empty() ? State::kStalled : state_;
+    pairs_.clear();
+    if (is_climbing()) aim();
+    return;
+  }
+  if (slope_ == 0 || (quiet_iterations_ >= 2 && slope_ / 2 < least_gain())) {
+    finish();
+    return;
+  }
+  double longest = 0;
+  for (const size_t i : constrained_) longest = std::max(longest, std::abs(direction_[i]));
+  try_length(std::min(boost_, kLongestConstrainedStep / longest));
+}
+
+void Lbfgs::try_length(double length) {
+  length_ = length;
+  trial_ = best_.position;
+  add_scaled(trial_, length, direction_);
+}
+
+// Near a bound the transform flattens the function, so a search can come to rest there although the
+// slope points inwards. It has converged only if a long step that way gains nothing.
+void Lbfgs::finish() {
+  const Vector& position = best_.position;
+  double furthest = kFarOut;
+  size_t chosen = 0;
+  for (const size_t i : constrained_) {
+    if (std::abs(position[i]) > furthest && position[i] * best_.gradient[i] < 0 &&
+        std::ranges::find(pulled_, i) == pulled_.end()) {
+      furthest = std::abs(position[chosen = i]);
+    }
+  }
+  if (furthest == kFarOut || pulled_.size() == kMostPulls) {
+    state_ = State::kConverged;
+    return;
+  }
+  pulled_.push_back(chosen);
+  pulling_ = true;
+  trial_ = position;
+  trial_[chosen] *= 0.75;
+}
+
+int64_t default_history(const Evaluator& evaluator) {
+  return std::clamp<double>(evaluator.work() / (8.0 * evaluator.dim()), 10, 64);
+}
+
+Searches make_lbfgs(const Evaluator& evaluator, const at::Tensor& starts, const Limits& limits,
+                    int64_t history) {
+  Searches searches;
+  for (int64_t i = 0; i < starts.size(0); ++i) {
+    const View start = entries_of(starts).subspan(i * evaluator.dim(), evaluator.dim());
+    searches.push_back(std::make_unique<Lbfgs>(start, limits, history, evaluator.constrained()));
+  }
+  return searches;
+}
+
+}  // namespace bayesgpu::approximate
