@@ -59,7 +59,7 @@ std::string to_json(const Summary& summary, const RunInfo& info) {
                                  {"warmup", json::number(info.seconds.warmup)},
                                  {"sampling", json::number(info.seconds.sampling)},
                                  {"total", json::number(info.seconds.total)}})}});
-  if (summary.pareto_k || is_optimum(summary)) {
+  if (summary.has_verdict || summary.pareto_k || is_optimum(summary)) {
     members.emplace_back("method", json::string(summary.method));
   }
   if (summary.pareto_k) members.emplace_back("pareto_k", json::number(*summary.pareto_k));

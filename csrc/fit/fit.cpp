@@ -95,7 +95,9 @@ void add_sampler_statistics(const FitState& state, Summary& summary) {
   summary.mean_depth = stats.tree_depth.sum().item<double>() / static_cast<double>(total);
   summary.max_depth = total > 0 ? stats.tree_depth.max().item<int64_t>() : 0;
   summary.depth_limit_hits = stats.reached_max_treedepth.count_nonzero().item<int64_t>();
-  summary.e_bfmi = median_e_bfmi(stats.energy);
+  summary.method = state.info.method;
+  summary.mean_steps = stats.n_steps.sum().item<double>() / static_cast<double>(total);
+  summary.e_bfmi = is_gradient_free(state.info) ? diagnostics::kNaN : median_e_bfmi(stats.energy);
 
   if (summary.depth_limit_hits > 0) {
     summary.notices.push_back(

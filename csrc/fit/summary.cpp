@@ -83,9 +83,15 @@ std::string run_line(const Summary& summary) {
   std::string text = count_of(summary.chains, "chain") + " of " + count_of(summary.draws, "draw");
   if (!summary.has_verdict) return text + '.';
   if (summary.superchains > 0) text += " in " + count_of(summary.superchains, "superchain");
-  return text + "; " + count_of(summary.divergences, "divergence") + "; mean depth " +
-         fixed(summary.mean_depth, 1) + ", deepest " + std::to_string(summary.max_depth) +
-         "; E-BFMI " + fixed(summary.e_bfmi, 2) + ".";
+  if (summary.method == "nuts") {
+    return text + "; " + count_of(summary.divergences, "divergence") + "; mean depth " +
+           fixed(summary.mean_depth, 1) + ", deepest " + std::to_string(summary.max_depth) +
+           "; E-BFMI " + fixed(summary.e_bfmi, 2) + ".";
+  }
+  text += " by " + summary.method + "; ";
+  if (summary.method != "hmc") return text + fixed(summary.mean_steps, 1) + " evaluations a draw.";
+  return text + count_of(summary.divergences, "divergence") + "; " + fixed(summary.mean_steps, 1) +
+         " steps a draw; E-BFMI " + fixed(summary.e_bfmi, 2) + ".";
 }
 
 }  // namespace

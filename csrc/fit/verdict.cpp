@@ -63,7 +63,7 @@ class Judge {
       warn("With " + count_of(draws_, "draw") +
            " a chain, convergence cannot be judged. Keep at least 50 draws a chain.");
     } else if (std::all_of(entries_.begin(), entries_.end() - 1, is_constant)) {
-      warn("No parameter ever moved. " + std::string(kStuckAdvice));
+      warn("No parameter ever moved. " + stuck_advice());
     } else {
       check_rhat();
       check_ess();
@@ -77,9 +77,24 @@ class Judge {
   }
 
  private:
-  static constexpr const char* kStuckAdvice =
-      "Try a higher target_accept, a longer warmup or other starting values (init), and look for "
-      "a point where the density is not smooth.";
+  std::string stuck_advice() const {
+    if (is_gradient_free(state_.info)) {
+      return "Try a longer warmup or other starting values (init), and check that the density is "
+             "finite around them.";
+    }
+    return "Try a higher target_accept, a longer warmup or other starting values (init), and look "
+           "for a point where the density is not smooth.";
+  }
+
+  /// Another sampler that may mix better, as a sentence to append.
+  std::string sampler_advice() const {
+    if (is_gradient_free(state_.info)) {
+      return " If the density has a useful gradient, sampler=nuts mixes far faster.";
+    }
+    return state_.info.method == "hmc"
+               ? " For heavy tails or a funnel, try sampler=nuts, which fits each trajectory."
+               : "";
+  }
 
   static bool is_constant(const Entry& entry) { return entry[diagnostics::kIsConstant] == 1; }
   static double or_else(double value, double instead) {
@@ -139,7 +154,7 @@ class Judge {
   /// Warns "Chain 3 `singular` beta[0]. `advice`" if any chain has this fault. A chain is reported
   /// for its first fault only, which explains the later ones.
   void report(diagnostics::Fault fault, const char* singular, const char* plural,
-              const char* advice) {
+              const std::string& advice) {
     const auto has = [&](int bits) { return evidence_.faults.bitwise_and(bits).ne(0); };
     const at::Tensor flagged = has(fault).logical_and(has(fault - 1).any(0).logical_not());
     const at::Tensor chains = flagged.any(0).nonzero().flatten().cpu();
@@ -168,7 +183,7 @@ class Judge {
            " have NaN or infinite draws of ",
            "Check that every parameter has a proper prior and that the model cannot overflow.");
     report(diagnostics::kStuck, " is stuck: it never moved in ", " are stuck: they never moved in ",
-           kStuckAdvice);
+           stuck_advice());
     report(diagnostics::kApart, " is far from the other chains in ",
            " are far from the other chains in ",
            "The posterior may have several modes: compare lp between chains. If only one mode "
@@ -214,7 +229,7 @@ class Judge {
     const double unit = std::pow(10.0, std::floor(std::log10(enough)) - 1);
     warn("Too few effective draws: the ESS should be at least " + fixed(target, 0) +
          ", but is not for " + name(failing, detail) + ". Try draws=" +
-         fixed(std::ceil(enough / unit) * unit, 0) + " or more chains, or reparameterise.");
+         fixed(std::ceil(enough / unit) * unit, 0) + " or more chains, or reparameterise." + sampler_advice());
   }
 
   void check_divergences() {

@@ -9,6 +9,10 @@ namespace bayesgpu {
 
 inline constexpr double kRhatLimit = 1.01;
 
+inline bool is_gradient_free(const RunInfo& info) {
+  return info.method == "rwmh" || info.method == "slice";
+}
+
 /// The statistics that a verdict rests on.
 struct Evidence;
 

@@ -20,11 +20,13 @@ struct Trace {
   at::Tensor points;
   /// `[statistic, chain, draw]`
   at::Tensor statistics;
+
+  bool has_gradients() const { return points.size(0) == 2; }
 };
 
 enum class Keep { kPositions = 1, kPositionsAndGradients = 2 };
 
-/// A batch of NUTS chains on one device. Between windows their positions, step sizes and metric may
+/// A batch of chains on one device. Between windows their positions, step sizes and metric may
 /// be changed freely.
 class Chains {
  public:

@@ -20,7 +20,7 @@ Fit fit_with(EngineFactory make_engine, const Posterior& posterior, const Settin
   std::unique_ptr<Engine> engine;
   {
     const Stopwatch stopwatch(info.seconds.compile);
-    engine = make_engine(posterior.log_density(), {settings.device, padded_width(settings.chains)});
+    engine = make_engine(posterior.log_density(), {settings.device, padded_width(settings.chains), settings.gradients()});
   }
   Progress progress(origin.options.progress ? stderr : nullptr);
   Run run(posterior, std::move(engine), settings, origin.options.init, progress, std::move(info),

@@ -22,12 +22,11 @@ namespace {
 constexpr double kLargestScale = 1e10;
 constexpr double kLargestVariance = 1e12;
 constexpr int64_t kMostDirections = 32;
-/// A direction is worth its cost when its variance is this many times too large or too small.
-constexpr double kNotableVariance = 2;
 /// Up to this dimension, all directions cost little more than none.
 constexpr int64_t kDenseDimension = 12;
 /// Fewer draws than this for each dimension of the fit would find directions in their noise.
 constexpr int64_t kDrawsPerDimension = 4;
+constexpr int64_t kDrawsPerDimensionWithoutGradients = 8;
 
 /// An orthonormal `[dim, 2 * count]` basis for the leading principal axes of the positions, along
 /// which the target is wide, and of the gradients, along which it is narrow. By subspace iteration
@@ -60,16 +59,25 @@ at::Tensor geometric_mean(const at::Tensor& scatter) {
   return root.mm(root.t());
 }
 
+/// Undefined if it is not finite.
+at::Tensor sample_covariance(const at::Tensor& scatter, int64_t draws) {
+  if (!std::isfinite(scatter.sum().item<double>())) return {};
+  // Directions that too few draws leave out must not be frozen.
+  const bool spanned = draws > 2 * scatter.size(0);
+  scatter.diagonal().add_(spanned ? 0 : 0.1 * draws);
+  return scatter / draws;
+}
+
 /// Which of the `variances` to keep, the most extreme first.
-std::vector<int64_t> choose_directions(const std::vector<double>& variances, bool all) {
+std::vector<int64_t> choose_directions(const std::vector<double>& variances, double notable, bool all) {
   const auto extremity = [&](int64_t k) { return std::max(variances[k], 1 / variances[k]); };
   std::vector<int64_t> order(variances.size());
   std::iota(order.begin(), order.end(), 0);
   if (all) return order;
   std::ranges::stable_sort(order, std::greater{}, extremity);
-  const int64_t notable =
-      std::ranges::count_if(order, [&](int64_t k) { return extremity(k) > kNotableVariance; });
-  order.resize(std::min(notable, kMostDirections));
+  const int64_t count =
+      std::ranges::count_if(order, [&](int64_t k) { return extremity(k) > notable; });
+  order.resize(std::min(count, kMostDirections));
   return order;
 }
 
@@ -121,35 +129,46 @@ at::Tensor centre(const at::Tensor& points) {
 
 at::Tensor fit_scales(const at::Tensor& centred, const at::Tensor& previous) {
   const at::Tensor squares = (centred * centred).sum(-2);
-  const at::Tensor ratio = (squares[0] / squares[1]).nan_to_num_(0, 0);
+  const at::Tensor ratio =
+      (centred.size(0) == 2 ? squares[0] / squares[1] : (squares[0] / centred.size(-2)).square())
+          .nan_to_num_(0, 0);
   return at::where(ratio > 0, ratio.pow(0.25).clamp_(1 / kLargestScale, kLargestScale), previous);
 }
 
-Metric fit_metric(const at::Tensor& centred, const at::Tensor& scales, MetricKind kind) {
+Metric fit_metric(const at::Tensor& centred, const at::Tensor& scales, MetricKind kind, double notable) {
   const int64_t dim = scales.size(0);
-  const int64_t affordable = std::min(2 * kMostDirections, centred.size(1) / kDrawsPerDimension);
+  const int64_t draws = centred.size(1);
+  const bool has_gradients = centred.size(0) == 2;
+  const int64_t affordable = has_gradients
+                                 ? std::min(2 * kMostDirections, draws / kDrawsPerDimension)
+                                 : draws / kDrawsPerDimensionWithoutGradients;
   const bool whole_space = kind == MetricKind::kDense || dim <= affordable;
-  if (kind == MetricKind::kDiagonal || dim == 1 || (!whole_space && affordable < 2)) {
+  if (kind == MetricKind::kDiagonal || dim == 1 ||
+      (!whole_space && (affordable < 2 || !has_gradients))) {
     return Metric::diagonal(scales);
   }
 
-  at::Tensor scaled = centred * at::stack({scales.reciprocal(), scales}).unsqueeze(1);
+  at::Tensor scaled = has_gradients
+                          ? centred * at::stack({scales.reciprocal(), scales}).unsqueeze(1)
+                          : centred / scales;
   at::Tensor basis;
   if (!whole_space) {
     basis = promising_subspace(scaled, affordable / 2);
     scaled = scaled.matmul(basis);
   }
   // What is left is too small for a GPU.
-  const at::Tensor covariance = geometric_mean(scaled.mT().bmm(scaled).cpu());
+  const at::Tensor scatter = scaled.mT().bmm(scaled).cpu();
+  const at::Tensor covariance =
+      has_gradients ? geometric_mean(scatter) : sample_covariance(scatter[0], draws);
   if (!covariance.defined()) return Metric::diagonal(scales);
   const auto [values, vectors] = at::linalg_eigh(covariance);
   const std::vector<double> variances =
       to_vector(values.clamp(1 / kLargestVariance, kLargestVariance));
 
   const bool cheap = kind == MetricKind::kAuto && whole_space && dim <= kDenseDimension;
-  const bool correlated = variances.back() > kNotableVariance * variances.front();
+  const bool correlated = variances.back() > notable * variances.front();
   const std::vector<int64_t> chosen =
-      choose_directions(variances, kind == MetricKind::kDense || (cheap && correlated));
+      choose_directions(variances, notable, kind == MetricKind::kDense || (cheap && correlated));
   Metric metric = Metric::diagonal(scales);
   if (chosen.empty()) return metric;
   for (const int64_t k : chosen) metric.variances.push_back(variances[k]);

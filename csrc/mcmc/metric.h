@@ -8,6 +8,9 @@ namespace bayesgpu::sampling {
 
 enum class MetricKind { kAuto, kDiagonal, kLowRank, kDense };
 
+/// As a rule, a direction is worth its cost when its variance is this many times too large or small.
+constexpr double kNotableVariance = 2;
+
 /// The inverse metric D (I + U' (V - I) U) D: a covariance that, once each coordinate is divided by
 /// its scale D, has variances V along orthonormal directions U and 1 across them.
 struct Metric {
@@ -36,12 +39,13 @@ at::Tensor centre(const at::Tensor& points);
 
 // These minimise the Fisher divergence from a standard normal (Seyboldt, Carlson and Carpenter,
 // 2026), and are exact for a normal target however little of it has been explored. `centred` is
-// `[2, ..., draw, dim]`: positions, then their gradients.
+// `[2, ..., draw, dim]`: positions, then their gradients. Given positions alone, `[1, ...]`, they
+// take their covariance.
 
 /// The scales `[..., dim]`. Those about which the draws say nothing stay as in `previous`.
 at::Tensor fit_scales(const at::Tensor& centred, const at::Tensor& previous);
 
-/// The metric with these scales, for `centred` of shape `[2, draw, dim]`.
-Metric fit_metric(const at::Tensor& centred, const at::Tensor& scales, MetricKind kind);
+/// The metric with these scales, for `centred` of shape `[1 or 2, draw, dim]`.
+Metric fit_metric(const at::Tensor& centred, const at::Tensor& scales, MetricKind kind, double notable = kNotableVariance);
 
 }  // namespace bayesgpu::sampling

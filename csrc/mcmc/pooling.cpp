@@ -52,21 +52,23 @@ Health check_health(const Trace& trace) {
   const int64_t half = draws / 2;
   const at::Tensor lp = trace.statistics[kLp];
   const at::Tensor positions = trace.points[0];
-  const at::Tensor gradients = trace.points[1].narrow(1, draws - recent, recent);
+  const at::Tensor last = trace.points[-1].narrow(1, draws - recent, recent);
+  const at::Tensor spread = trace.has_gradients() ? last : centre(last);
   const std::vector<double> summaries = to_vector(
       at::stack({lp.narrow(1, draws - recent, recent).sum(1),
-                 (gradients * gradients).sum(1).clamp_min_(1e-40).log_().sum(1),
+                 (spread * spread).sum(1).clamp_min_(1e-40).log_().sum(1),
                  (positions.select(1, -1) - positions.select(1, draws - recent)).abs_().sum(1),
                  (lp.narrow(1, draws - half, half) - lp.narrow(1, 0, half)).sum(1)},
                 1));
 
-  // The log of a mass is that of a density plus that of a width, which the gradients give.
+  // The log of a mass is that of a density plus that of a width, which the gradients or the
+  // draws give.
   constexpr double kHopeless = -std::numeric_limits<double>::infinity();
   std::vector<double> scores(chains, kHopeless);
   Health health;
   for (int64_t chain = 0; chain < chains; ++chain) {
     const double* summary = &summaries[4 * chain];
-    const double score = summary[0] / recent - summary[1] / 2;
+    const double score = summary[0] / recent + summary[1] / (trace.has_gradients() ? -2 : 2);
     if (!std::isfinite(score + summary[2] + summary[3]) || summary[2] == 0) continue;
     scores[chain] = score;
     health.moving.push_back(chain);

@@ -23,7 +23,8 @@ struct Health {
 /// chain's. Judging by the density alone would erase wide modes.
 Health check_health(const Trace& trace);
 
-/// The centred draws and gradients of all healthy chains, or enough of them, as `[2, draw, dim]`.
+/// The centred draws and gradients of all healthy chains, or enough of them, as
+/// `[1 or 2, draw, dim]`.
 at::Tensor pool_healthy(const Trace& trace, const Health& health, MetricKind kind);
 
 /// Likewise of all moving chains, each shrunk until its gradients under `scales` are no larger than

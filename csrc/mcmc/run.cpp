@@ -15,9 +15,8 @@
 namespace bayesgpu::sampling {
 namespace {
 
-/// R-hat and ESS pass biased draws of a funnel, and no rate of divergences tells those from good
-/// ones. So any divergence is met with a step size tuned to this acceptance rate.
-constexpr double kCautiousAccept = 0.95;
+/// From here on a poor R-hat is no accident of short chains.
+constexpr int64_t kFewestToGiveUp = 400;
 constexpr int64_t kCheckedPositions = 3;
 /// Bounds the memory of a window's positions, and of the model's work on them.
 constexpr int64_t kEntriesPerWindow = int64_t{1} << 25;
@@ -33,9 +32,15 @@ double rhat_shortfall(const Assessment& assessment) {
   return (assessment.max_rhat * assessment.max_rhat - 1) / (1.01 * 1.01 - 1);
 }
 
-/// The first look at the draws: enough of them to forecast how many are needed.
-int64_t pilot_draws(const Settings& settings) {
-  return std::max<int64_t>(kFewestDraws, std::min(settings.target_ess, 2000.0) / settings.chains);
+/// The first look at the draws: enough of them to forecast how many are needed. For a nearly normal
+/// posterior that is known. Its lp mixes worst, with an ESS of about 0.4 a draw, and plain R-hat
+/// needs chains of some length.
+double pilot_draws(const Settings& settings, const Transition& transition) {
+  if (transition.nearly_normal) {
+    return std::max<double>(settings.superchains > 0 ? kFewestDraws : 3 * kFewestDraws,
+                            2.6 * settings.target_ess / settings.chains);
+  }
+  return std::max<double>(kFewestDraws, std::min(settings.target_ess, 2000.0) / settings.chains);
 }
 
 at::Tensor join(std::vector<at::Tensor>& pieces, int64_t axis) {
@@ -71,7 +76,6 @@ Run::Run(Posterior posterior, std::unique_ptr<Engine> engine, Settings settings,
   report.device = settings_.device.str();
   report.seed = settings_.seed;
   report.max_depth = settings_.max_depth;
-  report.target_accept = settings_.target_accept;
   report.target_ess = settings_.target_ess;
   {
     const Stopwatch stopwatch(report.seconds.warmup);
@@ -91,7 +95,8 @@ Run::Run(Posterior posterior, std::unique_ptr<Engine> engine, Settings settings,
           progress_.show(fraction);
           if (fraction == 1) check_engine(0);
         });
-    warm_up(*chains_, start.gradients, settings_, progress_, report);
+    transition_ = warm_up(*chains_, start.gradients, settings_, progress_, report);
+    report_transition();
   }
   const Stopwatch stopwatch(report.seconds.compile);
   check_engine(kCheckedPositions);
@@ -102,39 +107,58 @@ void Run::draw(int64_t total) {
   const int64_t width = std::max(posterior_.dim(), posterior_.value_count());
   const int64_t longest = std::max<int64_t>(10, kEntriesPerWindow / settings_.chains / width);
   while (draws_ < total) {
-    // While a divergence could still discard the draws, look for one ever less often.
-    const int64_t cautious = may_retune() ? std::max(pilot_draws(settings_), 4 * draws_) : total;
-    const int64_t left = total - draws_;
     progress_.begin("sampling", total, draws_);
-    draw_window(std::min(longest, left < 2 * cautious ? left : cautious));
+    draw_window(std::min(longest, total - draws_));
   }
 }
 
-void Run::draw_until_mixed() {
-  // From here on a poor R-hat is no accident of short chains.
-  constexpr int64_t kFewestToGiveUp = 400;
+bool Run::draw_until_mixed() {
   const int64_t cap = settings_.max_draws;
-  double wanted = pilot_draws(settings_);
+  double wanted = pilot_draws(settings_, transition_);
   while (true) {
     draw(std::min<double>(std::ceil(wanted), cap));
     const Assessment& assessment = assess_draws();
-    if (assessment.mixed) return;
+    if (assessment.mixed) return true;
     const double for_ess = ess_shortfall(assessment, settings_.target_ess);
     const double for_rhat = rhat_shortfall(assessment);
     const double shortfall = std::max(for_ess, for_rhat);
     // With no shortfall, what fails is a chain that is stuck or stands apart.
     const bool hopeless = shortfall < 1 || draws_ * shortfall > 2 * cap;
-    if (draws_ == cap || (draws_ >= kFewestToGiveUp && hopeless)) break;
+    if (draws_ == cap || (draws_ >= kFewestToGiveUp && hopeless)) return false;
     // A check costs about half as much as its draws, so aim a little beyond the forecast. That from
     // R-hat is the noisier.
     wanted =
         draws_ * std::max(std::clamp(1.15 * for_ess, 1.3, 12.0), std::min(1.15 * for_rhat, 4.0));
   }
-  state_.info.notices.push_back(c10::str(
-      "Sampling stopped at ", std::to_string(draws_), " draws a chain, ",
-      draws_ == cap ? "which is"
-                    : c10::str("as the chains would not mix within ", std::to_string(cap), ","),
-      " the limit set by max_draws and by memory."));
+}
+
+bool Run::nuts_may_do_better() {
+  constexpr double kPoorEssPerDraw = 0.1;
+  const Assessment& assessment = assess_draws();
+  return !settings_.method && transition_.method == Method::kHmc && draws_ >= kFewestToGiveUp &&
+         std::min(assessment.min_ess_bulk, assessment.min_ess_tail) <
+             kPoorEssPerDraw * settings_.chains * draws_;
+}
+
+void Run::start_afresh_with_nuts() {
+  constexpr int64_t kTuningLength = 30;
+  const Stopwatch stopwatch(state_.info.seconds.sampling);
+  state_.info.notices.emplace_back("HMC did not mix, so sampling started afresh with NUTS.");
+  draws_ = 0;
+  values_.clear();
+  statistics_.clear();
+  transition_ = {.method = Method::kNuts, .whitened = transition_.whitened};
+  progress_.begin("retuning", kTuningLength);
+  tune_step_size(*chains_, transition_, settings_, kTuningLength, /*search=*/false, progress_);
+  report_transition();
+}
+
+void Run::report_transition() {
+  RunInfo& report = state_.info;
+  report.method = name_of(transition_.method);
+  report.target_accept = transition_.tuning(settings_, posterior_.dim(), 0).target_accept;
+  report.trajectory_length.reset();
+  if (transition_.method == Method::kHmc) report.trajectory_length = transition_.lengths.longest;
 }
 
 Fit Run::fit() {
@@ -153,33 +177,29 @@ Fit Run::fit() {
 Fit Run::sample() {
   if (settings_.draws) {
     draw(*settings_.draws);
-  } else {
-    draw_until_mixed();
+    return fit();
+  }
+  bool mixed = draw_until_mixed();
+  if (!mixed && nuts_may_do_better()) {
+    start_afresh_with_nuts();
+    mixed = draw_until_mixed();
+  }
+  if (!mixed) {
+    const int64_t cap = settings_.max_draws;
+    state_.info.notices.push_back(c10::str(
+        "Sampling stopped at ", std::to_string(draws_), " draws a chain, ",
+        draws_ == cap ? "which is"
+                      : c10::str("as the chains would not mix within ", std::to_string(cap), ","),
+        " the limit set by max_draws and by memory."));
   }
   return fit();
 }
 
-bool Run::may_retune() const {
-  return settings_.warmup != 0 && state_.info.target_accept < kCautiousAccept;
-}
-
 void Run::draw_window(int64_t draws) {
   progress_.expect(draws);
-  const Trace trace = chains_->run(
-      {.draws = static_cast<int>(draws), .thin = settings_.thin, .max_depth = settings_.max_depth});
+  const Trace trace = chains_->run(transition_.sampling(settings_, draws));
   assessment_.reset();
   state_.values = at::Tensor();
-  if (may_retune() && trace.statistics[kDiverging].sum().item<double>() > 0) {
-    state_.info.notices.push_back(
-        c10::str("A transition diverged, so the step size was retuned to an acceptance rate of ",
-                 kCautiousAccept, " and sampling started afresh."));
-    state_.info.target_accept = kCautiousAccept;
-    draws_ = 0;
-    values_.clear();
-    statistics_.clear();
-    retune(*chains_, kCautiousAccept, settings_, progress_);
-    return;
-  }
   const at::Tensor values = posterior_.constrain(trace.points.flatten(0, 2));
   values_.push_back(values.unflatten(0, {settings_.chains, draws}));
   statistics_.push_back(trace.statistics);

@@ -12,6 +12,7 @@
 #include "csrc/mcmc/progress.h"
 #include "csrc/mcmc/settings.h"
 #include "csrc/mcmc/start.h"
+#include "csrc/mcmc/tuning.h"
 #include "csrc/model/posterior.h"
 
 namespace bayesgpu::sampling {
@@ -46,8 +47,7 @@ class Run {
   Run(const Run&) = delete;
   Run& operator=(const Run&) = delete;
 
-  /// Draws until each chain has `total`. The first divergence discards all draws, which are then
-  /// made again with a smaller step size.
+  /// Draws until each chain has `total`.
   void draw(int64_t total);
 
   /// Checks the engine once more, and returns all draws so far. Its total time is that of the
@@ -57,9 +57,12 @@ class Run {
   Fit sample();
 
  private:
-  /// Or until they cannot be expected to within `max_draws`.
-  void draw_until_mixed();
-  bool may_retune() const;
+  /// Or until they cannot be expected to within `max_draws`. Returns whether they mixed.
+  bool draw_until_mixed();
+  /// Whether HMC, which warm-up chose, has failed where NUTS might not.
+  bool nuts_may_do_better();
+  void start_afresh_with_nuts();
+  void report_transition();
   void draw_window(int64_t draws);
   const Assessment& assess_draws();
   /// Asks the engine about the chains' past, and about `checked` of their present positions.
@@ -71,6 +74,7 @@ class Run {
   Progress& progress_;
   FitState state_;
   std::unique_ptr<Chains> chains_;
+  Transition transition_;
 
   int64_t draws_ = 0;
   std::vector<at::Tensor> values_;

@@ -166,8 +166,10 @@ class BatchSchedule final : public Schedule {
       ticker_->launch(kWholeTick);
       return;
     }
-    ticker_->launch(kPull);
-    stretch(kForce);
+    if (uses_gradients(job_.arguments.window.method)) {
+      ticker_->launch(kPull);
+      stretch(kForce);
+    }
     ticker_->launch(kAdvance);
     stretch(kVelocity);
     ticker_->launch(kDrift);

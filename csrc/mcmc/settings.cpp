@@ -25,6 +25,20 @@ constexpr int64_t kDeepestTree = 30;
 
 /// In the order of MetricKind.
 constexpr std::array<std::string_view, 4> kMetricNames{"auto", "diagonal", "low_rank", "dense"};
+/// In the order of Method.
+constexpr std::array<std::string_view, 5> kSamplerNames{"nuts", "hmc", "rwmh", "slice", "auto"};
+
+std::optional<Method> choose_method(const Options& options) {
+  if (options.sampler != "auto") {
+    return static_cast<Method>(std::ranges::find(kSamplerNames, options.sampler) -
+                               kSamplerNames.begin());
+  }
+  if (options.trajectory_length) return Method::kHmc;
+  // Whoever tunes the sampler by hand has NUTS in mind.
+  const bool tuned = options.target_accept || options.step_size || options.inverse_metric ||
+                     options.max_depth != Options().max_depth;
+  return tuned ? std::optional(Method::kNuts) : std::nullopt;
+}
 
 /// Plain R-hat needs long chains however many there are; nested R-hat does not.
 int64_t superchain_count(int64_t chains) {
@@ -82,10 +96,15 @@ void validate(const Options& options) {
   require_between("max_draws", options.max_draws, 1, kLargestCount);
   require_among("init", options.init.method, {"random", "pathfinder"});
   require_among("engine", options.engine, {"auto", "compiled", "autograd"});
-  require_among("sampler", options.sampler, {"auto", "nuts"});
+  require_among("sampler", options.sampler, kSamplerNames);
   require_among("metric", options.metric, kMetricNames);
   require_positive("target_ess", options.target_ess);
   require_positive("step_size", options.step_size);
+  require_positive("trajectory_length", options.trajectory_length);
+  if (options.trajectory_length && options.sampler != "hmc" && options.sampler != "auto") {
+    throw std::invalid_argument(c10::str("option trajectory_length: only sampler=hmc has one, not ",
+                                         options.sampler, ". Leave out one of the two options."));
+  }
   parse_device(options.device);
   if (const double accept = options.target_accept.value_or(0.5);
       std::isnan(accept) || accept <= 0 || accept >= 1) {
@@ -123,8 +142,11 @@ Settings resolve(const Options& options, const ModelSize& model) {
     settings.metric = Metric::from_covariance(
         options.inverse_metric->detach().to(at::kCPU, at::kDouble), model.dim, settings.device);
   }
+  settings.costly_gradient = model.data_entries > 24 * model.dim;
   settings.step_size = options.step_size;
-  settings.target_accept = options.target_accept.value_or(0.8);
+  settings.method = choose_method(options);
+  settings.trajectory_length = options.trajectory_length;
+  settings.target_accept = options.target_accept;
   settings.max_depth = options.max_depth;
   settings.target_ess = options.target_ess.value_or(options.draws ? 400 : 1000);
   settings.draws = options.draws;
@@ -134,6 +156,8 @@ Settings resolve(const Options& options, const ModelSize& model) {
   settings.max_draws = std::min(settings.max_draws, check_memory(settings, model));
   return settings;
 }
+
+std::string name_of(Method method) { return std::string(kSamplerNames[static_cast<int>(method)]); }
 
 std::string name_chains(const std::vector<int64_t>& chains) {
   constexpr size_t kMostNamed = 8;

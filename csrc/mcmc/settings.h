@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "csrc/mcmc/metric.h"
+#include "kernels/sampling/chain.h"
 
 namespace bayesgpu::sampling {
 
@@ -30,12 +31,19 @@ struct Settings {
   uint64_t seed = 0;
   MetricKind metric_kind = MetricKind::kAuto;
   std::optional<Metric> metric;
+  /// Whether a gradient costs far more than a metric of many directions does.
+  bool costly_gradient = false;
   std::optional<double> step_size;
-  double target_accept = 0.8;
+  /// None if warm-up is to choose between NUTS and HMC.
+  std::optional<Method> method;
+  std::optional<double> trajectory_length;
+  std::optional<double> target_accept;
   int max_depth = 10;
   double target_ess = 1000;
   std::optional<int64_t> draws;
   int64_t max_draws = 10000;
+
+  bool gradients() const { return uses_gradients(method.value_or(Method::kNuts)); }
 
   /// Numbers the groups of chains that start together.
   int64_t group_of(int64_t chain) const {
@@ -56,6 +64,9 @@ int64_t default_chains(at::Device device, const ModelSize& model);
 /// Throws std::invalid_argument if the options do not suit the model or need more memory than the
 /// device has, and std::runtime_error if the device cannot be used.
 Settings resolve(const Options& options, const ModelSize& model);
+
+/// As the option spells it.
+std::string name_of(Method method);
 
 /// "chain 3" or "chains 0, 5, 8 and 12 more".
 std::string name_chains(const std::vector<int64_t>& chains);

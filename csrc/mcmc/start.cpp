@@ -28,8 +28,7 @@ void draw_position(const Settings& settings, int64_t chain, int attempt,
   for (int pack = 0; pack < pack_count(dim); ++pack) {
     const RandomWords random = philox(settings.seed, kStartStream + settings.group_of(chain),
                                       int64_t{attempt} * pack_count(dim) + pack);
-    const Pack unit{uniform(random[0]), uniform(random[1]), uniform(random[2]), uniform(random[3])};
-    row.store(pack, unit * splat(2 * kRadius) + splat(-kRadius));
+    row.store(pack, uniforms(random) * splat(2 * kRadius) + splat(-kRadius));
   }
 }
 

@@ -1,6 +1,7 @@
 #include "csrc/mcmc/warmup.h"
 
 #include <ATen/TensorOperators.h>
+#include <ATen/core/LegacyTypeDispatch.h>
 
 #include <algorithm>
 #include <cmath>
@@ -13,47 +14,49 @@
 namespace bayesgpu::sampling {
 namespace {
 
-constexpr int64_t kSoloWindows = 4;
-constexpr int64_t kSoloLength = 10;
-constexpr int kSoloDepth = 5;
-/// Stray chains build the deepest trees, and everyone waits for them at the end of a window.
-constexpr int kUnhealthyDepth = 6;
+constexpr int64_t kSoloWindows = 8;
+constexpr int64_t kSoloLength = 5;
+constexpr int kSoloDepth = 4;
+/// Chains that stray or are still on their way build the deepest trees, and everyone waits for them
+/// at the end of a window.
+constexpr int kUnsettledDepth = 6;
+/// Later windows are twice as long, in case noise is what keeps them from being calm.
+constexpr int kShortPooledWindows = 4;
 constexpr int kMostPooledWindows = 25;
-constexpr int64_t kStepSizeLength = 30;
 /// Less than this teaches nothing about the metric.
 constexpr int64_t kShortestMetricWarmup = 20;
 /// A window is calm only if no scale changed by more than this factor.
 constexpr double kCalmChange = 1.5;
+/// Matched steps grow this large only for a target near the standard normal.
+constexpr double kNearlyNormalStep = 1;
+constexpr double kRoughlyNormalStep = 0.7;
 
-/// A few chains need longer windows to pool as many draws.
-int64_t pooled_length(const Settings& settings) {
-  return std::clamp<int64_t>(320 / settings.chains, 20, 80);
+/// Enough draws to fit a metric to. Without gradients, that takes twice as many.
+int64_t pooled_length(const Settings& settings, int64_t dim) {
+  const int64_t draws = std::clamp<int64_t>(5 * dim, 160, 320);
+  return std::clamp<int64_t>(draws / settings.chains, 10, 80) * (settings.gradients() ? 1 : 2);
 }
 
-/// Two windows' worth, or what a long explicit warm-up can put to use.
-int64_t longest_window(const Settings& settings) {
+/// Of the window that gives the final metric of a posterior that is not nearly normal.
+int64_t final_length(const Settings& settings) {
+  return std::clamp<int64_t>(640 / settings.chains, 40, 160);
+}
+
+/// Or what a long explicit warm-up can put to use.
+int64_t longest_window(const Settings& settings, int64_t dim) {
   const int64_t useful = std::min(settings.warmup.value_or(0), 2048 / settings.chains);
-  return std::max(2 * pooled_length(settings), useful);
+  return std::max({2 * pooled_length(settings, dim), final_length(settings), useful});
 }
 
-/// Gives all chains the median step size, which is steadier than their own. A chain that needs a
-/// far smaller one, as in the neck of a funnel, would be stranded by that.
-void share_step_size(Chains& chains) {
-  std::vector<double> step_sizes = chains.step_sizes();
-  const double typical = median(step_sizes);
-  for (double& step_size : step_sizes) step_size = std::min(typical, 2 * step_size);
-  chains.set_step_sizes(step_sizes);
-}
+/// For the many small ATen calls between windows: one thread, so that their bits do not depend on
+/// the number of threads, and none of autograd's bookkeeping.
+struct BetweenWindows {
+  ThreadLimit same_bits{1};
+  at::AutoDispatchBelowADInplaceOrView no_autograd;
+};
 
-/// Runs `length` iterations that tune nothing but the step size.
-void tune_step_size(Chains& chains, int64_t length, Window window, Progress& progress) {
-  window.draws = length > 0 ? 1 : 0;
-  window.thin = std::max<int64_t>(length, 1);
-  progress.expect(length);
-  chains.run(window);
-  share_step_size(chains);
-}
-
+/// The metric is learned by the sampler that needs least tuning: NUTS, or without gradients the
+/// slice sampler. The last windows tune the one that is to make the draws.
 class Warmup {
  public:
   Warmup(Chains& chains, const Settings& settings, Progress& progress, RunInfo& info)
@@ -61,30 +64,27 @@ class Warmup {
         settings_(settings),
         progress_(progress),
         info_(info),
+        transition_{settings.gradients() ? Method::kNuts : Method::kSlice},
         search_(!settings.step_size) {}
 
-  void run(const at::Tensor& gradients) {
+  Transition run(const at::Tensor& gradients) {
     if (settings_.metric) chains_.set_metric(*settings_.metric);
     if (settings_.step_size) {
       chains_.set_step_sizes(std::vector<double>(chains_.count(), *settings_.step_size));
     }
-    int64_t last = kStepSizeLength;
+    int64_t last = settings_.warmup.value_or(0);
     if (!settings_.warmup) {
       adapt_alone(gradients, kSoloWindows);
       adapt_until_settled();
-    } else if (const int64_t total = *settings_.warmup; total < kShortestMetricWarmup) {
-      last = total;
-    } else {
-      last = std::min(std::max(kStepSizeLength, total / 10), total / 4);
+      last = (transition_.nearly_normal ? 8 : 15) * (chains_.count() < 8 ? 2 : 1);
+    } else if (const int64_t total = last; total >= kShortestMetricWarmup) {
+      last = std::min(std::max<int64_t>(20, total / 10), total / 4);
       adapt_alone(gradients,
                   std::clamp<int64_t>((total - last) / 2 / kSoloLength, 1, kSoloWindows));
       adapt_until(total - last);
     }
-    tune_step_size(chains_, last,
-                   {.max_depth = settings_.max_depth,
-                    .search = search_,
-                    .target_accept = last > 0 ? settings_.target_accept : 0},
-                   progress_);
+    choose_sampler();
+    tune_step_size(chains_, transition_, settings_, last, search_, progress_);
     info_.warmup = iterations_ + last;
     info_.metric = chains_.metric().name();
     if (!restarted_.empty()) {
@@ -92,30 +92,33 @@ class Warmup {
           c10::str("Warm-up restarted ", name_chains({restarted_.begin(), restarted_.end()}),
                    " from other chains' draws, for being stuck or far from the posterior's mass."));
     }
+    return transition_;
   }
 
  private:
   Trace run_window(int64_t length, int depth) {
     progress_.expect(length);
     iterations_ += length;
-    return chains_.run({.draws = static_cast<int>(length),
-                        .max_depth = std::min(depth, settings_.max_depth),
-                        .search = std::exchange(search_, false),
-                        .target_accept = settings_.target_accept},
-                       Keep::kPositionsAndGradients);
+    Window window = transition_.tuning(settings_, chains_.dim(), length);
+    window.max_depth = std::min(depth, settings_.max_depth);
+    window.search = std::exchange(search_, false);
+    return chains_.run(window,
+                       settings_.gradients() ? Keep::kPositionsAndGradients : Keep::kPositions);
   }
 
-  /// Chains start far apart, where no one metric suits them all, so each has its own until all have
-  /// arrived.
+  /// Chains start far apart, where no one metric suits them all, so each has its own until half
+  /// have arrived.
   void adapt_alone(const at::Tensor& gradients, int64_t windows) {
     if (settings_.metric) return;
-    chains_.set_metric(Metric::diagonal(guess_scales(gradients)));
+    if (settings_.gradients()) chains_.set_metric(Metric::diagonal(guess_scales(gradients)));
     for (int64_t window = 1; window <= windows; ++window) {
       const Trace trace = run_window(kSoloLength, kSoloDepth);
-      const ThreadLimit same_bits(1);
+      const BetweenWindows guard;
       const at::Tensor scales = fit_scales(centre(trace.points), chains_.metric().scales);
       if (window > 1 || window == windows) health_ = check_health(trace);
-      const bool arrived = health_.level && health_.unhealthy.empty();
+      // A few chains may be level with each other and still far from the posterior.
+      const bool arrived = 2 * std::ssize(health_.healthy) >= chains_.count() &&
+                           (health_.level || chains_.count() >= 8);
       if (arrived || window == windows) {
         chains_.set_metric(Metric::diagonal(std::get<0>(scales.sort(0))[chains_.count() / 2]));
         refit(trace);
@@ -125,6 +128,11 @@ class Warmup {
       chains_.set_metric(Metric::diagonal(scales));
       search_ = true;
     }
+  }
+
+  bool steps_exceed(double step_size) const {
+    return transition_.whitened && settings_.gradients() &&
+           median(chains_.step_sizes()) > step_size;
   }
 
   /// Fits the shared metric to the window that `health_` is of. Returns whether it was calm.
@@ -140,12 +148,15 @@ class Warmup {
     const at::Tensor& reference = healthy_scales_.defined() ? healthy_scales_ : previous;
     const auto change = (scales / reference).log_().abs_().max().item<double>();
     healthy_scales_ = scales;
-    if (!health_.unhealthy.empty()) {
+    if (!health_.unhealthy.empty() && trace.has_gradients()) {
       centred = pool_moving(trace, health_, kind, scales);
       scales = fit_scales(centred, previous);
     }
     const double narrowest = narrowest_spread();
-    chains_.set_metric(fit_metric(centred, scales, kind));
+    // Near a normal the fit has little noise, and each direction that it mends lengthens the steps.
+    const bool fine = settings_.costly_gradient && steps_exceed(kRoughlyNormalStep);
+    chains_.set_metric(fit_metric(centred, scales, kind, fine ? 1.2 : kNotableVariance));
+    transition_.whitened = true;
     // Dual averaging follows a small change of metric by itself.
     search_ = change + std::abs(std::log(narrowest_spread() / narrowest)) > std::log(4.0);
     return change < std::log(kCalmChange) && health_.level;
@@ -159,38 +170,70 @@ class Warmup {
   /// Returns whether it was calm with all chains healthy. Only after a calm window is it known that
   /// a chain is worse than the others, and not just slower to arrive.
   bool run_pooled_window(int64_t length, bool force_restarts = false) {
-    const Trace trace =
-        run_window(length, health_.unhealthy.empty() ? settings_.max_depth : kUnhealthyDepth);
-    const ThreadLimit same_bits(1);
+    const bool settling = !health_.unhealthy.empty() || !health_.level;
+    const Trace trace = run_window(length, settling ? kUnsettledDepth : settings_.max_depth);
+    const BetweenWindows guard;
     health_ = check_health(trace);
+    const bool long_steps = steps_exceed(kNearlyNormalStep);
     const bool calm = refit(trace);
-    if (health_.unhealthy.empty()) return calm;
-    if ((calm || force_restarts) && !health_.healthy.empty()) {
+    settled_ = calm && health_.unhealthy.empty();
+    if (transition_.method == Method::kHmc) {
+      transition_.lengths = best_lengths(trace, transition_.lengths);
+    } else if (settings_.gradients()) {
+      // Long steps rule out narrow directions, and short trees wide ones.
+      transition_.nearly_normal =
+          settled_ && long_steps && trace.statistics[kSteps].mean().item<double>() < 5;
+      if (settled_ && !transition_.nearly_normal) trial_lengths_ = trial_lengths(trace);
+    }
+    if ((calm || force_restarts) && !health_.unhealthy.empty() && !health_.healthy.empty()) {
       restart_unhealthy(chains_, trace, health_, settings_);
       restarted_.insert(health_.unhealthy.begin(), health_.unhealthy.end());
     }
-    return false;
+    return settled_;
+  }
+
+  /// If HMC may be the choice, it runs this window and learns its length from it.
+  void run_final_window(int64_t length) {
+    const bool is_candidate = settings_.method ? settings_.method == Method::kHmc
+                                               : settled_ && !has_uneven_steps(chains_);
+    if (is_candidate && !settings_.trajectory_length && !transition_.nearly_normal &&
+        length >= kShortestMetricWarmup) {
+      transition_.method = Method::kHmc;
+      transition_.lengths = trial_lengths_;
+    }
+    run_pooled_window(length);
   }
 
   void adapt_until_settled() {
-    const int64_t length = pooled_length(settings_);
-    bool settled = false;
-    for (int window = 1; window <= kMostPooledWindows && !settled; ++window) {
-      settled = run_pooled_window(length, window == kMostPooledWindows);
+    const int64_t length = pooled_length(settings_, chains_.dim());
+    for (int window = 1; window <= kMostPooledWindows && !settled_; ++window) {
+      run_pooled_window(window <= kShortPooledWindows ? length : 2 * length,
+                        window == kMostPooledWindows);
     }
-    if (!settled) report_unsettled();
-    run_pooled_window(2 * length);
+    if (!settled_) report_unsettled();
+    // A normal's fit is exact already.
+    if (!transition_.nearly_normal) run_final_window(std::max(length, final_length(settings_)));
   }
 
   void adapt_until(int64_t end) {
-    const int64_t longest = longest_window(settings_);
-    int64_t length = pooled_length(settings_);
-    while (iterations_ < end) {
-      const int64_t left = end - iterations_;
-      // The last window gives the final metric, so it takes the remainder.
-      const bool settled = run_pooled_window(left < 2 * length ? left : length);
-      if (settled) length = std::min(2 * length, longest);
+    const int64_t longest = longest_window(settings_, chains_.dim());
+    int64_t length = pooled_length(settings_, chains_.dim());
+    // The last window gives the final metric, so it takes the remainder.
+    while (end - iterations_ >= 2 * length) {
+      if (run_pooled_window(length)) length = std::min(2 * length, longest);
     }
+    if (iterations_ < end) run_final_window(end - iterations_);
+  }
+
+  void choose_sampler() {
+    const bool suits_hmc =
+        transition_.nearly_normal || (transition_.method == Method::kHmc &&
+                                      health_.unhealthy.empty() && !has_uneven_steps(chains_));
+    transition_.method = settings_.method.value_or(suits_hmc ? Method::kHmc : Method::kNuts);
+    if (transition_.nearly_normal) transition_.lengths = kNormalLengths;
+    if (settings_.trajectory_length) transition_.lengths = {*settings_.trajectory_length};
+    // So far the step sizes are the widths of slices.
+    if (transition_.method == Method::kRandomWalk && iterations_ > 0) search_ = true;
   }
 
   /// The diagnostics can judge a metric that was still changing, but not chains that were erased.
@@ -212,36 +255,31 @@ class Warmup {
   const Settings& settings_;
   Progress& progress_;
   RunInfo& info_;
+  Transition transition_;
   /// Whether the step sizes may be far off for the present metric.
   bool search_;
   int64_t iterations_ = 0;
   Health health_;
+  /// Whether the last window was calm with all chains healthy.
+  bool settled_ = false;
+  Lengths trial_lengths_{4 * kUsualLengths.longest, 4 * kUsualLengths.ratio};
   at::Tensor healthy_scales_;
   std::set<int64_t> restarted_;
 };
 
 }  // namespace
 
-void warm_up(Chains& chains, const at::Tensor& gradients, const Settings& settings,
-             Progress& progress, RunInfo& info) {
-  constexpr int64_t kUsualLength = 150;
+Transition warm_up(Chains& chains, const at::Tensor& gradients, const Settings& settings,
+                   Progress& progress, RunInfo& info) {
+  constexpr int64_t kUsualLength = 100;
   progress.begin("warm-up", settings.warmup.value_or(kUsualLength));
-  Warmup(chains, settings, progress, info).run(gradients);
+  return Warmup(chains, settings, progress, info).run(gradients);
 }
 
-void retune(Chains& chains, double target_accept, const Settings& settings, Progress& progress) {
-  progress.begin("retuning", 2 * kStepSizeLength);
-  // Each window is shrunk towards where it starts, so the first only gets part of the way.
-  for (int window = 0; window < 2; ++window) {
-    tune_step_size(chains, kStepSizeLength,
-                   {.max_depth = settings.max_depth, .target_accept = target_accept}, progress);
-  }
-}
-
-double warmup_memory(const Settings& settings, double dim) {
+double warmup_memory(const Settings& settings, int64_t dim) {
   // A trace of positions and gradients, as much again to work on it, and the matrices of a fit.
-  const double trace = 2.0 * settings.chains * longest_window(settings) * dim;
-  const double matrices = settings.metric_kind == MetricKind::kDense ? 12 * dim * dim : 512 * dim;
+  const double trace = 2.0 * settings.chains * longest_window(settings, dim) * dim;
+  const double matrices = (settings.metric_kind == MetricKind::kDense ? 12.0 * dim : 512) * dim;
   return (2 * trace + matrices) * sizeof(double);
 }
 

@@ -4,18 +4,17 @@
 #include "csrc/mcmc/chains.h"
 #include "csrc/mcmc/progress.h"
 #include "csrc/mcmc/settings.h"
+#include "csrc/mcmc/tuning.h"
 
 namespace bayesgpu::sampling {
 
-/// Brings the chains to the posterior and fixes their metric and step sizes. `gradients` are those
-/// at their positions. Reports the length, the metric and any trouble in `info`.
-void warm_up(Chains& chains, const at::Tensor& gradients, const Settings& settings,
-             Progress& progress, RunInfo& info);
-
-/// Tunes the step sizes of warmed-up chains afresh, to a higher acceptance rate.
-void retune(Chains& chains, double target_accept, const Settings& settings, Progress& progress);
+/// Brings the chains to the posterior, fixes their metric and step sizes, and returns how they are
+/// to sample. `gradients` are those at their positions. Reports the length, the metric and any
+/// trouble in `info`.
+Transition warm_up(Chains& chains, const at::Tensor& gradients, const Settings& settings,
+                   Progress& progress, RunInfo& info);
 
 /// Bytes that warm-up needs beside the chains.
-double warmup_memory(const Settings& settings, double dim);
+double warmup_memory(const Settings& settings, int64_t dim);
 
 }  // namespace bayesgpu::sampling

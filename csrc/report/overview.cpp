@@ -65,7 +65,7 @@ Facts chief_figures(const Fit& fit, const Summary& shown) {
                              {"Smallest bulk ESS", count(bulk)},
                              {"Smallest tail ESS", count(tail)},
                              {"Divergences", grouped(shown.divergences)},
-                             {"E-BFMI", fixed(shown.e_bfmi, 2)}});
+                             {"E-BFMI", std::isnan(shown.e_bfmi) ? "" : fixed(shown.e_bfmi, 2)}});
   return facts;
 }
 
@@ -149,14 +149,16 @@ std::string run_details(const Selection& selection) {
   if (summary.has_verdict) {
     const auto seconds = [](double time) { return short_number(time, 2) + " s"; };
     facts.insert(facts.end(),
-                 {{"Metric", info.metric},
+                 {{"Sampler", info.method},
+{"Metric", info.metric},
                   {"Warm-up", wording::count_of(info.warmup, "iteration") + ", " +
                                   seconds(info.seconds.warmup)},
                   {"Sampling", seconds(info.seconds.sampling)},
                   {"Time in all", seconds(info.seconds.total)},
                   {"Gradients", grouped(info.gradients)},
                   {"Target acceptance", short_number(info.target_accept)},
-                  {"Tree depth", concat("mean ", fixed(summary.mean_depth, 1), ", deepest ",
+                  {"Steps a draw", fixed(summary.mean_steps, 1)},
+{"Tree depth", info.method != "nuts" ? "" : concat("mean ", fixed(summary.mean_depth, 1), ", deepest ",
                                         summary.max_depth, ", limit ", info.max_depth)},
                   {"Superchains", summary.superchains > 0 ? grouped(summary.superchains) : ""}});
   }

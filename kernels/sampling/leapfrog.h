@@ -5,7 +5,6 @@
 // never meets it. Positions stay in the model's, so that a new metric disturbs nothing.
 
 #include "kernels/sampling/chain.h"
-#include "kernels/sampling/random.h"
 
 namespace bayesgpu::sampling {
 
@@ -54,9 +53,7 @@ BG_HOST_DEVICE double draw_momentum(const Chain<Team>& chain) {
   const PackedVector momentum = chain[kMomentum];
   Pack square{};
   for (int i = chain.team.rank(); i < chain.packs; i += chain.team.size()) {
-    const int left = chain.arguments.dim - i * kPackSize;
-    Pack draw = normals(philox(chain.arguments.seed, chain.index, chain.state.random_offset + i));
-    if (left < kPackSize) draw = Pack{draw[0], left > 1 ? draw[1] : 0, left > 2 ? draw[2] : 0, 0};
+    const Pack draw = chain.without_padding(normals(chain.random(i)), i);
     momentum[i] = draw;
     square += draw * draw;
   }
@@ -70,7 +67,7 @@ BG_HOST_DEVICE void open_leapfrog(const Chain<Team>& chain) {
   const PackedVector momentum = chain[kMomentum];
   const PackedVector velocity = chain[kVelocity];
   const PackedVector force = chain[kForce];
-  const Pack half_step = splat(chain.state.step / 2);
+  const Pack half_step = splat(chain.state.leapfrog.kick);
   for (int i = chain.team.rank(); i < chain.packs; i += chain.team.size()) {
     const Pack kicked = momentum[i] + half_step * force[i];
     momentum[i] = kicked;
@@ -84,7 +81,7 @@ BG_HOST_DEVICE void drift(const Chain<Team>& chain, Column<double> target) {
   const PackedVector position = chain[kPosition];
   const PackedVector velocity = chain[kVelocity];
   const PackedVector scale = chain[kScale];
-  const Pack step = splat(chain.state.step);
+  const Pack step = splat(chain.state.leapfrog.drift);
   for (int i = chain.team.rank(); i < chain.packs; i += chain.team.size()) {
     const Pack moved = position[i] + step * scale[i] * velocity[i];
     position[i] = moved;
@@ -97,7 +94,7 @@ template <class Team>
 BG_HOST_DEVICE double close_leapfrog(const Chain<Team>& chain) {
   const PackedVector momentum = chain[kMomentum];
   const PackedVector force = chain[kForce];
-  const Pack half_step = splat(chain.state.step / 2);
+  const Pack half_step = splat(chain.state.leapfrog.kick);
   Pack square{};
   for (int i = chain.team.rank(); i < chain.packs; i += chain.team.size()) {
     const Pack kicked = momentum[i] + half_step * force[i];

@@ -11,12 +11,9 @@
 
 namespace bayesgpu::sampling {
 
-constexpr double kDivergentError = 1000;
-
 BG_HOST_DEVICE int first_momentum(int span) { return kSpans + 3 * span; }
 BG_HOST_DEVICE int last_momentum(int span) { return kSpans + 3 * span + 1; }
 BG_HOST_DEVICE int momentum_sum(int span) { return kSpans + 3 * span + 2; }
-BG_HOST_DEVICE int sample_slot(const ChainState& state) { return kChosen + 3 * state.sample_index; }
 
 BG_HOST_DEVICE int count_ones(int bits) {
 #ifdef __CUDA_ARCH__
@@ -26,35 +23,16 @@ BG_HOST_DEVICE int count_ones(int bits) {
 #endif
 }
 
-/// Keeps the moving end as the subtree's candidate.
+/// Makes the moving end a tree of one point.
 template <class Team>
-BG_HOST_DEVICE void nominate(const Chain<Team>& chain, Choice choice) {
-  const int slot = kChosen + 3 * (1 - chain.state.sample_index);
-  chain.state.candidate = choice;
-  chain.copy(kPosition, slot + kPosition);
-  chain.copy(kForce, slot + kForce);
-  if (chain.arguments.drawn_gradients != nullptr) chain.copy(kGradient, slot + kGradient);
-}
-
-BG_HOST_DEVICE void accept_candidate(ChainState& state) {
-  state.sample = state.candidate;
-  state.sample_index = 1 - state.sample_index;
-}
-
-/// Starts a trajectory at the sample. Momenta are symmetric, so it can always set out forwards.
-template <class Team>
-BG_HOST_DEVICE void begin_trajectory(const Chain<Team>& chain) {
+BG_HOST_DEVICE void plant_tree(const Chain<Team>& chain) {
   ChainState& state = chain.state;
-  const int sample = sample_slot(state);
-  state.start_energy = draw_momentum(chain) - state.sample.lp;
-  state.reference_energy = state.sample.energy = state.start_energy;
-  state.step = state.step_size;
+  state.reference_energy = state.far_energy = state.start_energy;
   state.trajectory_weight = 1;
-  state.subtree_weight = state.acceptance_sum = 0;
-  state.steps = state.depth = 0;
+  state.subtree_weight = 0;
   for (int i = chain.team.rank(); i < chain.packs; i += chain.team.size()) {
-    chain[kPosition][i] = chain[kFarEnd + kPosition][i] = chain[sample + kPosition][i];
-    chain[kForce][i] = chain[kFarEnd + kForce][i] = chain[sample + kForce][i];
+    chain[kFarEnd + kPosition][i] = chain[kPosition][i];
+    chain[kFarEnd + kForce][i] = chain[kForce][i];
     chain[first_momentum(0)][i] = chain[kMomentum][i];
   }
 }
@@ -121,26 +99,27 @@ BG_HOST_DEVICE double weigh(ChainState& state, double energy) {
   return weight;
 }
 
-/// Makes the far end the moving one.
+/// Makes the far end the moving one, and exchanges their energies.
 template <class Team>
-BG_HOST_DEVICE void turn_round(const Chain<Team>& chain) {
+BG_HOST_DEVICE void turn_round(const Chain<Team>& chain, double& energy) {
+  ChainState& state = chain.state;
   chain.swap(kPosition, kFarEnd + kPosition);
   chain.swap(kForce, kFarEnd + kForce);
   chain.swap(kMomentum, first_momentum(0));
-  chain.state.step = -chain.state.step;
+  state.step = -state.step;
+  state.leapfrog = {-state.leapfrog.kick, -state.leapfrog.drift};
+  const double far_energy = state.far_energy;
+  state.far_energy = energy;
+  energy = far_energy;
 }
 
-/// Adds the point that the leapfrog has reached. Returns whether the trajectory goes on.
+/// Adds the end of a step. Returns whether the trajectory goes on, and leaves in `leaf` the energy
+/// of the end that it goes on from.
 template <class Team>
-BG_HOST_DEVICE bool add_leaf(const Chain<Team>& chain, Choice leaf) {
+BG_HOST_DEVICE bool add_leaf(const Chain<Team>& chain, Choice& leaf) {
   ChainState& state = chain.state;
-  const int steps = ++state.steps;
-  const double error = leaf.energy - state.start_energy;
-  if (!std::isfinite(error) || error > kDivergentError) {
-    state.diverged = true;
-    return false;
-  }
-  const RandomWords random = philox(chain.arguments.seed, chain.index, state.random_offset++);
+  const int steps = ++state.trials;
+  const RandomWords random = chain.next_random();
   const double weight = weigh(state, leaf.energy);
   state.subtree_weight += weight;
   if (uniform(random[0]) * state.subtree_weight <= weight) nominate(chain, leaf);
@@ -162,7 +141,7 @@ BG_HOST_DEVICE bool add_leaf(const Chain<Team>& chain, Choice leaf) {
     state.trajectory_weight += state.subtree_weight;
     state.subtree_weight = 0;
     if (++state.depth == chain.arguments.window.max_depth || !open) return false;
-    if (random[2] % 2 == 1) turn_round(chain);
+    if (random[2] % 2 == 1) turn_round(chain, leaf.energy);
   }
   if (open) chain.copy(kMomentum, last_momentum(span));
   return open;

@@ -43,6 +43,10 @@ BG_HOST_DEVICE RandomWords philox(uint64_t seed, uint64_t stream, uint64_t offse
 /// Uniform on the open interval (0, 1).
 BG_HOST_DEVICE double uniform(uint32_t word) { return (word + 0.5) * 0x1p-32; }
 
+BG_HOST_DEVICE Pack uniforms(const RandomWords& random) {
+  return Pack{uniform(random[0]), uniform(random[1]), uniform(random[2]), uniform(random[3])};
+}
+
 /// The angle in [-pi/2, pi/2] with the same sine as `phase` / 2^32 of a turn.
 BG_HOST_DEVICE double folded_angle(uint32_t phase) {
   const uint32_t mirrored = 0 - ((phase ^ (phase << 1)) >> 31);

@@ -1,9 +1,9 @@
 #pragma once
-// A chain's progress through a window, one gradient at a time. A chain that ends a trajectory
+// A chain's progress through a window, one evaluation at a time. A chain that ends an iteration
 // starts the next in the same tick, so none waits for the deepest tree.
 
-#include "kernels/sampling/nuts.h"
 #include "kernels/sampling/teams.h"
+#include "kernels/sampling/transition.h"
 
 namespace bayesgpu::sampling {
 
@@ -30,6 +30,11 @@ BG_HOST_DEVICE void begin_window(const Chain<Team>& chain) {
   chain.load(chain.template row<const double>(arguments.points, chain.index), kPosition);
   chain.load(chain.row(arguments.scales, chain.index), kScale);
   state.step_size = arguments.step_sizes[chain.index];
+  // Without gradients no single point can judge a step size, so a search is a fresh start.
+  if (const Window& window = arguments.window; window.search && !uses_gradients(window.method)) {
+    state.step_size =
+        window.method == Method::kSlice ? kUsualSliceWidth : usual_walk_step(arguments.dim);
+  }
   state.phase = Phase::kStarting;
   state.draws = state.skipped = 0;
   state.diverged = false;
@@ -44,8 +49,10 @@ BG_HOST_DEVICE void end_window(const Chain<Team>& chain, Column<double> position
   // The engine goes on evaluating idle chains, so leave it a position that it accepts.
   chain.store(sample_slot(state), position);
   if (chain.team.rank() == 0) {
-    const bool tuned = arguments.window.target_accept > 0;
-    arguments.step_sizes[chain.index] = tuned ? state.averaging.average() : state.step_size;
+    const Window& window = arguments.window;
+    arguments.step_sizes[chain.index] =
+        window.target_accept > 0 ? bounded_step_size(state.averaging.average(), window.largest_step)
+                                 : state.step_size;
   }
   state.phase = Phase::kIdle;
 }
@@ -64,10 +71,10 @@ BG_HOST_DEVICE void record_draw(const Chain<Team>& chain, double acceptance) {
   double* statistics = arguments.drawn_statistics + draw;
   statistics[kLp * stride] = state.sample.lp;
   statistics[kAcceptance * stride] = acceptance;
-  statistics[kStepSize * stride] = state.step_size;
+  statistics[kStepSize * stride] = std::fabs(state.step);
   statistics[kEnergy * stride] = state.sample.energy;
   statistics[kDepth * stride] = state.depth;
-  statistics[kSteps * stride] = state.steps;
+  statistics[kSteps * stride] = state.evaluations;
   statistics[kDiverging * stride] = state.diverged ? 1 : 0;
 }
 
@@ -75,7 +82,7 @@ template <class Team>
 BG_HOST_DEVICE void end_iteration(const Chain<Team>& chain) {
   const Window& window = chain.arguments.window;
   ChainState& state = chain.state;
-  const double acceptance = state.acceptance_sum / state.steps;
+  const double acceptance = state.acceptance_sum / state.trials;
   if (++state.skipped == window.thin) {
     record_draw(chain, acceptance);
     ++state.draws;
@@ -83,41 +90,43 @@ BG_HOST_DEVICE void end_iteration(const Chain<Team>& chain) {
     state.diverged = false;
   }
   if (window.target_accept > 0) {
-    state.step_size = state.averaging.update(acceptance, window.target_accept);
+    state.step_size = bounded_step_size(state.averaging.update(acceptance, window.target_accept),
+                                        window.largest_step);
   }
 }
 
-/// Takes in the new point and opens the next leapfrog step. Returns whether a unit of work is done.
+/// Takes in the new point and aims at the next. Returns whether a unit of work is done.
 template <class Team>
 BG_HOST_DEVICE bool advance(const Chain<Team>& chain, double lp, Column<double> position) {
   const Window& window = chain.arguments.window;
   ChainState& state = chain.state;
   ++state.gradients;
-  bool searching = false;
-  if (state.phase == Phase::kStarting) {
-    nominate(chain, {lp, 0});
-    accept_candidate(state);
-    searching = window.search;
-  } else {
-    const double energy = close_leapfrog(chain) - lp;
-    if (state.phase == Phase::kSearching) {
-      searching = state.search.update(energy - state.start_energy, state.step_size);
-    } else if (add_leaf(chain, {lp, energy})) {
-      open_leapfrog(chain);
-      return false;
+  const bool has_momentum = uses_gradients(window.method) && state.phase != Phase::kStarting;
+  const Choice point{lp, has_momentum ? close_leapfrog(chain) - lp : -lp};
+  bool completed = false;
+  if (state.phase != Phase::kMoving || !continue_iteration(chain, point)) {
+    bool searching = false;
+    if (state.phase == Phase::kStarting) {
+      nominate(chain, point);
+      accept_candidate(state);
+      searching = window.search && uses_gradients(window.method);
+    } else if (state.phase == Phase::kSearching) {
+      searching = state.search.update(point.energy - state.start_energy, state.step_size,
+                                      window.largest_step);
     } else {
       end_iteration(chain);
     }
+    if (state.phase != Phase::kMoving) state.averaging = DualAveraging::from(state.step_size);
+    state.phase = searching ? Phase::kSearching : Phase::kMoving;
+    completed = !searching;
+    if (completed && state.draws == window.draws) {
+      end_window(chain, position);
+      return true;
+    }
+    begin_iteration(chain);
   }
-  if (state.phase != Phase::kMoving) state.averaging = DualAveraging::from(state.step_size);
-  state.phase = searching ? Phase::kSearching : Phase::kMoving;
-  if (!searching && state.draws == window.draws) {
-    end_window(chain, position);
-  } else {
-    begin_trajectory(chain);
-    open_leapfrog(chain);
-  }
-  return !searching;
+  aim(chain);
+  return completed;
 }
 
 /// Runs `stages` of chain `index`, which is column `lane` of the engine's buffers. Returns whether
@@ -136,10 +145,12 @@ BG_HOST_DEVICE bool tick(Team team, unsigned stages, const TickArguments& argume
     return false;
   }
   if (state.phase == Phase::kIdle) return false;
-  if (stages & kPull) {
-    scale_gradient(chain, {engine.gradients + lane, engine.stride, arguments.dim});
+  if (uses_gradients(arguments.window.method)) {
+    if (stages & kPull) {
+      scale_gradient(chain, {engine.gradients + lane, engine.stride, arguments.dim});
+    }
+    if (stages & kStretchForce) apply_stretch(chain, kForce);
   }
-  if (stages & kStretchForce) apply_stretch(chain, kForce);
   const bool completed =
       (stages & kAdvance) && advance(chain, engine.log_densities[lane], position);
   if (state.phase == Phase::kIdle) return completed;

@@ -40,9 +40,21 @@ void expect_agreement(const at::Tensor& draws, const Reference& reference) {
 
 class Posterior : public OnDevice {
  protected:
-  static void expect_reference(const std::string& name, const std::string& engine) {
+  static examples::Example find_example(const std::string& name) {
     const auto all = examples::all();
-    const auto& example = *std::ranges::find(all, name, &examples::Example::name);
+    return *std::ranges::find(all, name, &examples::Example::name);
+  }
+
+  static void expect_reference(const std::string& name, const Fit& fit) {
+    EXPECT_TRUE(fit.converged()) << fit.summary();
+    for (const Reference& reference : kReferences.at(name)) {
+      SCOPED_TRACE(reference.key);
+      expect_agreement(draws_of(fit, reference.key), reference);
+    }
+  }
+
+  static void expect_reference(const std::string& name, const std::string& engine) {
+    const examples::Example example = find_example(name);
     // The compiled engine affords a far sharper test.
     const double ess = engine == "compiled" ? 25 * kLeastEss : kLeastEss;
     // Side by side, because a fit of few chains leaves the other cores idle.
@@ -62,11 +74,7 @@ class Posterior : public OnDevice {
       const Fit fit = pending.get();
       SCOPED_TRACE(std::to_string(fit.chain_count()) + " chains");
       EXPECT_EQ(fit.info().engine, engine);
-      EXPECT_TRUE(fit.converged()) << fit.summary();
-      for (const Reference& reference : kReferences.at(name)) {
-        SCOPED_TRACE(reference.key);
-        expect_agreement(draws_of(fit, reference.key), reference);
-      }
+      expect_reference(name, fit);
     }
   }
 };
@@ -77,6 +85,17 @@ TEST_P(Posterior, PooledCompiled) { expect_reference("reedfrogs_pooled", "compil
 TEST_P(Posterior, PooledAutograd) { expect_reference("reedfrogs_pooled", "autograd"); }
 TEST_P(Posterior, MultilevelCompiled) { expect_reference("reedfrogs_multilevel", "compiled"); }
 TEST_P(Posterior, MultilevelAutograd) { expect_reference("reedfrogs_multilevel", "autograd"); }
+
+TEST_P(Posterior, EverySampler) {
+  for (const char* name : {"mtcars", "reedfrogs_pooled", "reedfrogs_multilevel"}) {
+    const examples::Example example = find_example(name);
+    for (const char* sampler : {"nuts", "hmc", "rwmh", "slice"}) {
+      SCOPED_TRACE(std::string(name) + " by " + sampler);
+      const Options options{.seed = 1, .device = GetParam(), .sampler = sampler};
+      expect_reference(name, mcmc(example.model, example.data, options));
+    }
+  }
+}
 
 BG_TEST_ON_DEVICES(Posterior);
 

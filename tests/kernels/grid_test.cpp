@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <cmath>
 #include <vector>
 
@@ -119,7 +120,6 @@ constexpr Window kWindow{.draws = 2, .max_depth = 3, .search = true, .target_acc
 
 template <TeamSize kTeam>
 void expect_cpu_result(int chains, int dim, Window window, double tolerance) {
-  ASSERT_EQ(team_size_for(dim), kTeam);
   Problem cpu(chains, dim, window);
   Problem grid(chains, dim, window);
   cpu.run_on_cpu();
@@ -128,12 +128,16 @@ void expect_cpu_result(int chains, int dim, Window window, double tolerance) {
   const std::vector<double> actual = grid.results();
   for (size_t i = 0; i < expected.size(); ++i) ASSERT_NEAR(actual[i], expected[i], tolerance) << i;
 
-  double deepest = 0;
-  for (int draw = 0; draw < chains * window.draws; ++draw) {
-    deepest =
-        std::max(deepest, cpu.arguments.drawn_statistics[kDepth * chains * window.draws + draw]);
+  const auto largest = [&](Statistic statistic) {
+    const double* first = cpu.arguments.drawn_statistics + statistic * chains * window.draws;
+    return *std::max_element(first, first + chains * window.draws);
+  };
+  EXPECT_GT(largest(kAcceptance), 0);
+  if (window.method == Method::kNuts && window.tolerance == 0) {
+    EXPECT_GE(largest(kDepth), 2) << "no spans were joined";
+  } else if (window.tolerance > 0) {
+    EXPECT_GE(largest(kSteps), 1 << window.max_depth) << "no step was refined";
   }
-  EXPECT_GE(deepest, 2) << "no spans were joined";
 }
 
 TEST(Grid, ThreadsMatchTheCpu) {
@@ -153,6 +157,32 @@ TEST(Grid, WarpsWithIdleThreadsMatchTheCpu) {
 
 TEST(Grid, BlocksMatchTheCpu) {
   expect_cpu_result<TeamSize::kBlock>(2, 4 * kBlockSize + 9, kWindow, 1e-9);
+}
+
+constexpr Window kRefinedTree{.draws = 2, .max_depth = 2, .matched = true, .tolerance = 0.03};
+constexpr Window kRefinedHmc{.draws = 2,
+                             .max_depth = 2,
+                             .method = Method::kHmc,
+                             .tolerance = 0.1,
+                             .length = 1,
+                             .log_length_range = 0.7};
+constexpr Window kWalk{.draws = 1, .target_accept = 0.3, .method = Method::kRandomWalk};
+constexpr Window kSlices{.draws = 1, .search = true, .target_accept = 0.4, .method = Method::kSlice};
+
+TEST(Grid, EverySamplerMatchesTheCpuInEveryTeam) {
+  for (const Window& window : {kRefinedTree, kRefinedHmc, kWalk, kSlices}) {
+    SCOPED_TRACE(static_cast<int>(window.method));
+    expect_cpu_result<TeamSize::kThread>(20, 5, window, 1e-12);
+    // Any team can run any dimension, and a sweep over hundreds would take minutes here.
+    expect_cpu_result<TeamSize::kWarp>(2, 9, window, 1e-9);
+    expect_cpu_result<TeamSize::kBlock>(1, 9, window, 1e-9);
+  }
+}
+
+TEST(Grid, TeamsGrowWithTheDimension) {
+  EXPECT_EQ(team_size_for(7), TeamSize::kThread);
+  EXPECT_EQ(team_size_for(18), TeamSize::kWarp);
+  EXPECT_EQ(team_size_for(4 * kBlockSize + 9), TeamSize::kBlock);
 }
 
 // Each faulty thread hides one member of the correct one.

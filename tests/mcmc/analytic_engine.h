@@ -2,6 +2,7 @@
 #include <ATen/TensorOperators.h>
 #include <ATen/ops/zeros.h>
 #include <bayesgpu/model.h>
+#include <gtest/gtest.h>
 
 #include <functional>
 #include <memory>
@@ -11,35 +12,9 @@
 #include "csrc/mcmc/host_vectors.h"
 #include "csrc/mcmc/run.h"
 #include "csrc/support/parallel.h"
+#include "tests/mcmc/targets.h"
 
 namespace bayesgpu::sampling {
-
-/// A density with a hand-written gradient. Entry i of both vectors is at `i * stride`.
-struct Target {
-  int64_t dim;
-  std::function<double(const double* position, double* gradient, int64_t stride)> evaluate;
-};
-
-inline Target standard_normal(int64_t dim) {
-  return {dim, [dim](const double* x, double* gradient, int64_t stride) {
-            double lp = 0;
-            for (int64_t i = 0; i < dim * stride; i += stride) {
-              lp -= x[i] * x[i] / 2;
-              gradient[i] = -x[i];
-            }
-            return lp;
-          }};
-}
-
-/// Standard deviations 1 and 3, and correlation 0.6.
-inline Target bivariate_normal() {
-  return {2, [](const double* x, double* gradient, int64_t stride) {
-            constexpr double kDeterminant = 9 - 1.8 * 1.8;
-            gradient[0] = -(9 * x[0] - 1.8 * x[stride]) / kDeterminant;
-            gradient[stride] = -(x[stride] - 1.8 * x[0]) / kDeterminant;
-            return (x[0] * gradient[0] + x[stride] * gradient[stride]) / 2;
-          }};
-}
 
 /// Evaluates a Target on the host, whatever the device of its tensors.
 class AnalyticEngine : public Engine {
@@ -94,6 +69,14 @@ class AnalyticEngine : public Engine {
 
   Target target_;
 };
+
+/// `values` are `[chain, draw]`. The chains are independent, so their spread gives the error.
+inline void expect_mean(const at::Tensor& values, double expected, double largest_error) {
+  const at::Tensor means = values.mean(1);
+  const double error = means.std().item<double>() / std::sqrt(means.size(0));
+  ASSERT_LT(error, largest_error);
+  EXPECT_NEAR(means.mean().item<double>(), expected, 4 * error);
+}
 
 /// Chains at the origin, on the schedule that a fit would use.
 inline Chains chains_at_origin(Engine& engine, int64_t count, int64_t dim, at::Device device,

@@ -26,14 +26,6 @@ at::Tensor random_normals(at::IntArrayRef shape) {
 
 double largest(const at::Tensor& values) { return values.abs().max().item<double>(); }
 
-/// `values` are `[chain, draw]`. The chains are independent, so their spread gives the error.
-void expect_mean(const at::Tensor& values, double expected, double largest_error) {
-  const at::Tensor means = values.mean(1);
-  const double error = means.std().item<double>() / std::sqrt(means.size(0));
-  ASSERT_LT(error, largest_error);
-  EXPECT_NEAR(means.mean().item<double>(), expected, 4 * error);
-}
-
 TEST(Random, PhiloxGivesTheIntegersOfATen) {
   for (const uint64_t seed : {0UL, 5UL, 5 + (1UL << 32), ~0UL}) {
     for (const uint64_t stream : {0UL, 3UL, (1UL << 63) + 7}) {

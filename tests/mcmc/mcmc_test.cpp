@@ -52,58 +52,6 @@ void counts(Context& m, const Data& /*data*/) {
   m.observe("y", Poisson(rate), doubles({3, 4, 5}));
 }
 
-/// Independent normals.
-Target normals(const std::vector<double>& means, const std::vector<double>& sds) {
-  return {std::ssize(sds), [=](const double* x, double* gradient, int64_t stride) {
-            double lp = 0;
-            for (size_t i = 0; i < sds.size(); ++i) {
-              const double z = (x[i * stride] - means[i]) / sds[i];
-              lp -= z * z / 2;
-              gradient[i * stride] = -z / sds[i];
-            }
-            return lp;
-          }};
-}
-
-/// Normals with sd 1 whose sum is pinned to within `tightness`.
-Target pinned_sum(int64_t dim, double tightness) {
-  return {dim, [=](const double* x, double* gradient, int64_t stride) {
-            double sum = 0;
-            for (int64_t i = 0; i < dim; ++i) sum += x[i * stride] / tightness;
-            double lp = -sum * sum / 2;
-            for (int64_t i = 0; i < dim * stride; i += stride) {
-              lp -= x[i] * x[i] / 2;
-              gradient[i] = -x[i] - sum / tightness;
-            }
-            return lp;
-          }};
-}
-
-/// Normals with sd 0.1 at -1 and 1. The right one has weight `weight`.
-Target two_modes(double weight) {
-  return {1, [=](const double* x, double* gradient, int64_t) {
-            const double left = std::log(1 - weight) - 50 * (*x + 1) * (*x + 1);
-            const double right = std::log(weight) - 50 * (*x - 1) * (*x - 1);
-            const double share = 1 / (1 + std::exp(left - right));
-            *gradient = -100 * (*x + 1 - 2 * share);
-            return std::max(left, right) + std::log1p(std::exp(-std::abs(left - right)));
-          }};
-}
-
-/// Neal's: v ~ Normal(0, 3), and nine of Normal(0, exp(v / 2)).
-Target funnel() {
-  return {10, [](const double* x, double* gradient, int64_t stride) {
-            const double precision = std::exp(-x[0]);
-            double square = 0;
-            for (int64_t i = stride; i < 10 * stride; i += stride) {
-              square += x[i] * x[i] * precision;
-              gradient[i] = -x[i] * precision;
-            }
-            gradient[0] = -x[0] / 9 - 4.5 + square / 2;
-            return -x[0] * x[0] / 18 - 4.5 * x[0] - square / 2;
-          }};
-}
-
 class Mcmc : public test::OnDevice {
  protected:
   static Options on_device(Options options) {
@@ -184,7 +132,7 @@ TEST_P(Mcmc, RecoversWildlyDifferentScalesWithShortTrajectories) {
   for (const int64_t chains : {1, 16}) {
     const Fit fit = mcmc(density, on_device({.chains = chains}));
     EXPECT_THAT(fit.warnings(), IsEmpty());
-    EXPECT_LT(fit.summary().max_depth, 6);
+    EXPECT_LT(mean_steps(fit), 8);
     for (int i = 0; i < 3; ++i) {
       expect_mean(fit, c10::str("q[", i, "]"), 0);
       expect_sd(fit, c10::str("q[", i, "]"), sds[i].item<double>());
@@ -261,7 +209,7 @@ TEST_P(Mcmc, ASuppliedStepSizeAndMetricSurviveWhenNothingIsLearned) {
 
 TEST_P(Mcmc, TunesToTheAcceptanceRateAndKeepsToTheDepth) {
   for (const double target : {0.6, 0.8, 0.95}) {
-    const Fit fit = fit_target(standard_normal(30), on_device({.target_accept = target}));
+    const Fit fit = fit_target(log_gammas(30), on_device({.target_accept = target}));
     EXPECT_NEAR(fit.stats().acceptance_rate.mean().item<double>(), target, (1 - target) / 2);
   }
   const Fit shallow = fit_target(standard_normal(30), on_device({.draws = 20, .max_depth = 1}));
@@ -402,16 +350,6 @@ TEST_P(Mcmc, TwoModesAndAFunnelNeverPassWhenWrong) {
   }
 }
 
-TEST_P(Mcmc, ADivergenceBringsSmallerStepsAndFreshDraws) {
-  const Fit fit = fit_target(funnel(), on_device({.draws = 300, .target_accept = 0.5}));
-  EXPECT_THAT(fit.info().notices, Contains(HasSubstr("retuned")));
-  EXPECT_EQ(fit.info().target_accept, 0.95);
-  EXPECT_EQ(fit.draw_count(), 300);
-  const at::Tensor step_sizes = fit.stats().step_size;
-  EXPECT_TRUE(step_sizes.select(1, 0).equal(step_sizes.select(1, -1)));
-  EXPECT_GT(fit.stats().acceptance_rate.median().item<double>(), 0.9);
-}
-
 TEST_P(Mcmc, AnEngineIsAskedAboutFaultsThroughout) {
   std::vector<int64_t> asked;
   const auto fit = [&](size_t failing) {
@@ -477,6 +415,8 @@ TEST_P(Mcmc, BadOptionsAreRefusedByName) {
       {"max_depth", {.max_depth = 0}},
       {"max_depth", {.max_depth = 64}},
       {"target_ess", {.target_ess = INFINITY}},
+      {"trajectory_length", {.trajectory_length = 0}},
+      {"trajectory_length", {.sampler = "slice", .trajectory_length = 2}},
       {"max_draws", {.max_draws = 0}},
       {"max_draws", {.draws = 5, .max_draws = 5}},
       {"step_size", {.step_size = 0}},
