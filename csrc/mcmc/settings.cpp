@@ -105,6 +105,12 @@ void validate(const Options& options) {
     throw std::invalid_argument(c10::str("option trajectory_length: only sampler=hmc has one, not ",
                                          options.sampler, ". Leave out one of the two options."));
   }
+  if (options.init.method == "pathfinder" &&
+      !uses_gradients(choose_method(options).value_or(Method::kNuts))) {
+    throw std::invalid_argument(
+        c10::str("option init: pathfinder needs gradients, which sampler=", options.sampler,
+                 " does without. Give starting values, or leave it out."));
+  }
   parse_device(options.device);
   if (const double accept = options.target_accept.value_or(0.5);
       std::isnan(accept) || accept <= 0 || accept >= 1) {
