@@ -16,6 +16,7 @@
 #include "csrc/fit/summary_table.h"
 #include "csrc/fit/verdict.h"
 #include "csrc/fit/wording.h"
+#include "csrc/script/stored_model.h"
 
 namespace bayesgpu {
 namespace {
@@ -306,7 +307,7 @@ const ModelFile* Fit::model_file() const { return state().origin.model_file.get(
 
 Model Fit::model() const {
   if (state().origin.model) return state().origin.model;
-  if (const ModelFile* file = model_file()) return load_model(*file);
+  if (const ModelFile* file = model_file()) return script::load_stored_model(*file);
   throw std::invalid_argument(
       "this fit holds no model, because its model came from no file. Pass the model with it.");
 }

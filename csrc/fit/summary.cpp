@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <limits>
 #include <numeric>
 #include <ostream>
 #include <stdexcept>
 
+#include "csrc/distributions/constants.h"
 #include "csrc/fit/summary_table.h"
 #include "csrc/fit/text_table.h"
 #include "csrc/fit/wording.h"
@@ -152,7 +152,6 @@ std::vector<std::string> table_row(const Summary& summary, const EntrySummary& e
 
 std::vector<bool> choose_rows(const Summary& summary, int64_t max_rows) {
   constexpr int64_t kWorstRows = 3;
-  constexpr double kInfinity = std::numeric_limits<double>::infinity();
   const std::vector<EntrySummary>& entries = summary.entries;
   const int64_t count = std::ssize(entries);
   std::vector<bool> chosen(count, count <= max_rows);

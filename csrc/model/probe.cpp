@@ -69,14 +69,16 @@ Probe::Origin& Probe::origin(const at::Tensor& tensor) {
   // Data hands out a new storage for each use, which shares the column's bytes until written.
   if (const auto column = column_at_.find(tensor.storage().data()); column != column_at_.end()) {
     found.columns = {column->second};
-    found.writable = true;
+    found.holds_data = found.writable = true;
   }
   return found;
 }
 
 void Probe::mark_parameter(const at::Tensor& tensor) {
-  origin(tensor).varies = true;
-  origin(tensor).writable = false;
+  Origin& parameter = origin(tensor);
+  parameter.varies = true;
+  parameter.holds_data = parameter.writable = false;
+  parameter.columns.clear();
 }
 
 bool Probe::varies(const at::Tensor& tensor) const {
@@ -85,8 +87,8 @@ bool Probe::varies(const at::Tensor& tensor) const {
 }
 
 std::optional<std::string> Probe::missing_source(const at::Tensor& tensor) {
-  const std::set<std::string> columns = origin(tensor).columns;
-  if (columns.empty() || !first_set(tensor.isnan())) return std::nullopt;
+  if (!origin(tensor).holds_data || !first_set(tensor.isnan())) return std::nullopt;
+  const std::set<std::string> columns = columns_of(tensor);
   for (const std::string& column : columns) {
     if (const auto entry = first_set(data_[column].isnan())) {
       return c10::str("Column \"", column, "\" is missing (NaN)",
@@ -135,10 +137,11 @@ void Probe::on_call(const c10::OperatorHandle& op, std::vector<c10::IValue>& sta
       made.writable = true;
       made.varies |= sources.varies;
       made.read |= sources.varies;  // Autograd saves some results.
+      made.columns.insert(sources.columns.begin(), sources.columns.end());
       if (sources.varies) {
         varying_entries_ += tensor.numel();
       } else {
-        made.columns.insert(sources.columns.begin(), sources.columns.end());
+        made.holds_data |= !sources.columns.empty();
         made.invalid = selects(schema) ? "" : sources.invalid;
         if (const auto entry = first_new_nan(tensor, inherited)) {
           made.invalid =
@@ -186,7 +189,7 @@ void Probe::check_indices(const c10::FunctionSchema& schema, Arguments arguments
   const c10::IValue* indices = argument("indices");
 
   if (schema.name() == "aten::_local_scalar_dense") {
-    if (self.scalar_type() == at::kLong && !origin(self).columns.empty()) integer_just_read_ = self;
+    if (self.scalar_type() == at::kLong && origin(self).holds_data) integer_just_read_ = self;
   } else if (index != nullptr && self.dim() > 0) {
     const int64_t size = dim != nullptr ? self.size(dim->toInt()) : self.numel();
     if (index->isTensor()) {
@@ -207,9 +210,8 @@ void Probe::check_indices(const c10::FunctionSchema& schema, Arguments arguments
 
 void Probe::check_index(const at::Tensor& index, int64_t size) {
   const Origin& source = origin(index);
-  const std::string subject = source.columns.empty()
-                                  ? "An index"
-                                  : "An index from column \"" + *source.columns.begin() + '"';
+  const std::string subject =
+      source.holds_data ? "An index from column \"" + *source.columns.begin() + '"' : "An index";
   if (index.is_floating_point()) {
     check_complete(index);
     throw std::invalid_argument(

@@ -29,7 +29,10 @@ class Probe : public CallObserver {
     return c10::make_scope_exit(
         [this, before = std::exchange(checking_site_, true)] { checking_site_ = before; });
   }
+  bool is_checking_site() const { return checking_site_; }
   void mark_parameter(const at::Tensor& tensor);
+  /// The columns that `tensor` and its views are computed from. A parameter comes from none.
+  std::set<std::string>& columns_of(const at::Tensor& tensor) { return origin(tensor).columns; }
   /// Whether tensor operations lead from a parameter to `tensor`.
   bool varies(const at::Tensor& tensor) const;
   /// Names the column and row of a NaN in the data that `tensor` is computed from.
@@ -56,6 +59,8 @@ class Probe : public CallObserver {
     std::set<std::string> columns;
     /// Empty, or the message of `invalid_source`.
     std::string invalid;
+    /// Whether the columns reached it without meeting a parameter, so that a NaN is theirs.
+    bool holds_data = false;
     bool varies = false;
     bool writable = false;
     bool read = false;

@@ -10,6 +10,7 @@
 #include "csrc/io/text.h"
 #include "csrc/script/saved/module.h"
 #include "csrc/script/source/interpreter.h"
+#include "csrc/script/stored_model.h"
 
 namespace bayesgpu {
 namespace {
@@ -49,6 +50,13 @@ void check_is_source(const ModelFile& file) {
   }
 }
 
+Model load(ModelFile file, bool checks_result) {
+  check_size(file);
+  if (!is_archive(file)) check_is_source(file);
+  Model model = (is_archive(file) ? script::load_module : script::load_source)(file, checks_result);
+  return LoadedModel{std::move(model), std::make_shared<const ModelFile>(std::move(file))};
+}
+
 }  // namespace
 
 Model load_model(const std::filesystem::path& path, std::optional<int64_t> dim) {
@@ -67,11 +75,10 @@ Model load_model(const std::filesystem::path& path, std::optional<int64_t> dim) 
   return load_model(std::move(file));
 }
 
-Model load_model(ModelFile file) {
-  check_size(file);
-  if (!is_archive(file)) check_is_source(file);
-  Model model = is_archive(file) ? script::load_module(file) : script::load_source(file);
-  return LoadedModel{std::move(model), std::make_shared<const ModelFile>(std::move(file))};
+Model load_model(ModelFile file) { return load(std::move(file), /*checks_result=*/true); }
+
+Model script::load_stored_model(const ModelFile& file) {
+  return load(file, /*checks_result=*/false);
 }
 
 const ModelFile* file_of(const Model& model) {

@@ -14,6 +14,7 @@ namespace bayesgpu::script {
 namespace {
 
 using Result = Member::Result;
+using Role = Member::Role;
 using Tensors = std::vector<at::Tensor>;
 
 Operand to_operand(const Value& value, const std::string& subject) {
@@ -237,12 +238,12 @@ Value own_distribution(Run& run, const Values& x) {
 const std::map<std::string, Member>& members() {
   static const auto all = [] {
     std::map<std::string, Member> found = {
-        {"sample", {{"name", "dist", "shape"}, 2, Result::kTensor, sample}},
-        {"observe", {{"name", "dist", "value"}, 2, Result::kNone, observe}},
-        {"impute", {{"name", "dist", "value"}, 2, Result::kTensor, impute}},
+        {"sample", {{"name", "dist", "shape"}, 2, Result::kTensor, sample, Role::kParameter}},
+        {"observe", {{"name", "dist", "value"}, 2, Result::kNone, observe, Role::kLikelihood}},
+        {"impute", {{"name", "dist", "value"}, 2, Result::kTensor, impute, Role::kParameter}},
         {"constant", {{"name", "value"}, 2, Result::kTensor, constant}},
         {"deterministic", {{"name", "value", "shape"}, 2, Result::kTensor, deterministic}},
-        {"factor", {{"name", "log_weight"}, 2, Result::kNone, factor}},
+        {"factor", {{"name", "log_weight"}, 2, Result::kNone, factor, Role::kLikelihood}},
         {"dimension", {{"name", "labels"}, 2, Result::kNone, dimension}},
         {"state_probs",
          {{"dist", "value"},
@@ -294,7 +295,38 @@ std::optional<Value> Run::member(const std::string& name) {
   if (found == members().end()) return std::nullopt;
   const Member& member = found->second;
   return make_function(name, member.parameters, member.required,
-                       [this, &member](const Values& x) { return member.call(*this, x); });
+                       [this, &member](const Values& x) { return call_member(member, x); });
+}
+
+Value Run::call_member(const Member& member, const Values& arguments) {
+  Value result = member.call(*this, arguments);
+  for (const Value& argument : arguments) {
+    if (argument.isTensor()) declared_.push_back(argument.toTensor());
+  }
+  if (member.role == Role::kParameter) parameters_.push_back(result.toTensor());
+  has_likelihood_ |= member.role == Role::kLikelihood;
+  return result;
+}
+
+void Run::check_result(const Value& result) const {
+  if (is_sequence(result)) {
+    for (const Value& item : elements(result)) check_result(item);
+  } else if (result.isGenericDict()) {
+    for (const auto& entry : result.toGenericDict()) check_result(entry.value());
+  } else if (unbox<Distribution>(result) != nullptr) {
+    fail(
+        "The model returns a distribution, which a fit would ignore. Pass it to bg.observe(name, "
+        "dist) in place of the return.");
+  } else if (result.isTensor() || (result.isDouble() && result.toDouble() != 0)) {
+    const auto is_result = [&](const at::Tensor& tensor) {
+      return result.isTensor() && result.toTensor().is_same(tensor);
+    };
+    if (std::ranges::any_of(parameters_, is_result)) return;
+    if (has_likelihood_ && std::ranges::any_of(declared_, is_result)) return;
+    fail("The model returns ", describe(result),
+         ", which a fit would ignore. In place of the return, add a log density with "
+         "bg.factor(name, value), or keep a quantity with bg.deterministic(name, value).");
+  }
 }
 
 Context& Run::context() const {

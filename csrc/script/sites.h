@@ -14,6 +14,8 @@
 
 namespace bayesgpu::script {
 
+struct Member;
+
 /// What one run of a model file works on.
 class Run {
  public:
@@ -27,6 +29,9 @@ class Run {
 
   /// Such as "sample" or "Normal".
   std::optional<Value> member(const std::string& name);
+  Value call_member(const Member& member, const Values& arguments);
+  /// Refuses what the model has returned if that may be meant as a density, since only sites count.
+  void check_result(const Value& result) const;
 
   Context& context() const;
   const Data& data() const { return data_; }
@@ -44,17 +49,23 @@ class Run {
   const Data& data_;
   FindFunction find_function_;
   std::map<std::string, at::Tensor> columns_;
+  std::vector<at::Tensor> parameters_;
+  /// The tensors that were given to a site or a distribution.
+  std::vector<at::Tensor> declared_;
+  bool has_likelihood_ = false;
   std::shared_ptr<bool> alive_ = std::make_shared<bool>();
 };
 
 struct Member {
   enum class Result { kNone, kInteger, kTensor, kDistribution };
+  enum class Role { kOther, kParameter, kLikelihood };
 
   std::vector<std::string> parameters;
   size_t required = 0;
   Result result = Result::kNone;
   /// Takes a value for each parameter, with None for those left out.
   std::function<Value(Run&, const Values&)> call;
+  Role role = Role::kOther;
 };
 
 /// The sites, the loops and every distribution of the catalogue, by name.

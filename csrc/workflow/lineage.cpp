@@ -14,6 +14,11 @@ namespace {
 
 using Axes = std::set<int64_t>;
 
+// Uses of one row that are statistics, unless a loop makes many of them.
+constexpr const char* kNumber = "number from one row";
+constexpr const char* kUnbound = "row from a loop";
+constexpr int64_t kMostBaselines = 2;
+
 // Operators by their names without "aten::".
 
 /// Reductions that ATen may not tag as such.
@@ -100,25 +105,65 @@ bool same_values(const at::Tensor& a, const at::Tensor& b) {
 }
 
 Lineage::Lineage(const Data& data, Probe& probe, const Statistics& imposed)
-    : data_(data), probe_(probe), imposed_(imposed) {
-  for (const std::string& name : data.names()) {
-    if (data[name].numel() > 0) column_at_[data[name].storage().data()] = name;
-  }
+    : data_(data), probe_(probe), imposed_(imposed) {}
+
+bool Lineage::Picks::are_many() const { return unbound || std::ssize(rows) > kMostBaselines; }
+
+Statistics Lineage::statistics() const {
+  Statistics found = statistics_;
+  std::erase_if(found, [&](const auto& entry) {
+    CallKey key = entry.first;
+    key.ordinal = kMostBaselines;
+    return (key.op == kNumber || key.op == kUnbound) && statistics_.contains(key) &&
+           std::ranges::any_of(key.columns, [&](const std::string& column) {
+             return picks_.contains(column) && picks_.at(column).are_many();
+           });
+  });
+  return found;
 }
 
-Names& Lineage::columns_in(const at::Tensor& tensor) {
-  const auto [entry, is_new] = columns_.try_emplace(storage_of(tensor));
-  auto& [pin, names] = entry->second;
-  if (is_new && tensor.has_storage()) {
-    pin = tensor.storage();
-    if (const auto column = column_at_.find(pin.data()); column != column_at_.end()) {
-      names = {column->second};
+std::map<std::string, Loop> Lineage::loops() const {
+  std::map<std::string, Loop> found;
+  for (const auto& [column, picks] : picks_) {
+    // Tensors that are only unbound, as by `scan`, are all treated alike.
+    if (!picks.are_many() || (picks.rows.empty() && !picks.as_numbers)) continue;
+    found[column] = picks.as_numbers ? Loop::kOverNumbers : Loop::kOverTensors;
+  }
+  return found;
+}
+
+Lineage::Single Lineage::pick(const CallKey& key, std::span<const c10::IValue> arguments,
+                              const std::vector<Rows>& inputs, const Axes& along) {
+  if (key.columns.empty() || key.varies) return {};
+  const auto is_single = [&](const Rows& input) {
+    return single_of(input.tensor).among > 0 || probe_.columns_of(input.tensor).empty();
+  };
+  Single single;
+  if (std::ranges::all_of(inputs, is_single)) {
+    for (const Rows& input : inputs) {
+      const Single source = single_of(input.tensor);
+      single = {std::max(single.among, source.among), single.unbound || source.unbound};
     }
+    for (const std::string& column : key.columns) {
+      picks_[column].as_numbers |= key.op == "_local_scalar_dense";
+    }
+    // A loop's results, once joined, are rows again.
+    const bool joins = (key.op == "stack" || key.op == "cat") && std::ssize(inputs) >= single.among;
+    return joins ? Single() : single;
   }
-  return names;
+  const auto& [tensor, rows] = inputs.front();
+  single.unbound = key.op == "unbind" && rows.contains(*along.begin());
+  if (!single.unbound && !picks_one_row(key.op, arguments, along, rows)) return {};
+  single.among = tensor.size(*along.begin());
+  for (const std::string& column : key.columns) {
+    Picks& picks = picks_[column];
+    picks.unbound |= single.unbound;
+    if (single.unbound) continue;
+    const int64_t row = arguments[2].isInt() ? arguments[2].toInt() : 0;
+    picks.rows.insert(row < 0 ? row + single.among : row);
+  }
+  return single;
 }
-
-const Names& Lineage::columns_of(const at::Tensor& tensor) { return columns_in(tensor); }
 
 Lineage::Axes Lineage::rows_of(const at::Tensor& tensor) {
   if (const auto known = rows_.find(tensor.unsafeGetTensorImpl()); known != rows_.end()) {
@@ -126,7 +171,7 @@ Lineage::Axes Lineage::rows_of(const at::Tensor& tensor) {
   }
   // A column, or a tensor that was filled from one.
   for (int64_t axis = 0; axis < tensor.dim(); ++axis) {
-    for (const std::string& name : columns_in(tensor)) {
+    for (const std::string& name : probe_.columns_of(tensor)) {
       const at::Tensor column = data_[name];
       if (column.dim() > 0 && column.size(0) == tensor.size(axis)) return {axis};
     }
@@ -140,28 +185,18 @@ void Lineage::on_call(const c10::OperatorHandle& op, std::vector<c10::IValue>& s
   const auto arguments = last_entries(stack, schema.arguments().size());
   CallKey key{schema.name().substr(schema.name().rfind(':') + 1)};
   std::vector<Rows> inputs;
-  for (const c10::IValue& argument : paused_ ? arguments.first(0) : arguments) {
+  for (const c10::IValue& argument : probe_.is_checking_site() ? arguments.first(0) : arguments) {
     for_each_tensor(argument, [&](const at::Tensor& tensor) {
-      const Names& columns = columns_in(tensor);
+      const Names& columns = probe_.columns_of(tensor);
       key.columns.insert(columns.begin(), columns.end());
       key.varies |= probe_.varies(tensor);
       inputs.push_back({tensor, rows_of(tensor)});
     });
   }
   const Axes along = key.columns.empty() ? Axes() : axes_along(schema, arguments);
-  int64_t picked_from = 0;
-  if (!key.columns.empty() && !key.varies) {
-    const auto is_single = [&](const Rows& input) {
-      return single_row_among(input.tensor) > 0 || columns_in(input.tensor).empty();
-    };
-    if (std::ranges::all_of(inputs, is_single)) {
-      for (const Rows& input : inputs)
-        picked_from = std::max(picked_from, single_row_among(input.tensor));
-    } else if (picks_one_row(key.op, arguments, along, inputs.front().axes)) {
-      picked_from = inputs.front().tensor.size(*along.begin());
-    }
-  }
-  if (picked_from == 0 ? op.hasTag(at::Tag::pointwise) : key.op == "_local_scalar_dense") {
+  const Single single = pick(key, arguments, inputs, along);
+  if (single.among == 0 ? op.hasTag(at::Tag::pointwise)
+                        : key.op == "_local_scalar_dense" && !single.unbound) {
     watch_baselines(arguments, inputs);
   }
   probe_.on_call(op, stack, run);
@@ -182,9 +217,8 @@ void Lineage::on_call(const c10::OperatorHandle& op, std::vector<c10::IValue>& s
     for_each_tensor(result, [&](const at::Tensor& tensor) { results.push_back(tensor); });
   }
   for (const at::Tensor& result : results) {
-    columns_in(result).insert(key.columns.begin(), key.columns.end());
     single_rows_.erase(result.unsafeGetTensorImpl());
-    if (picked_from > 0) single_rows_[result.unsafeGetTensorImpl()] = {result, picked_from};
+    if (single.among > 0) single_rows_[result.unsafeGetTensorImpl()] = {result, single};
     Axes axes;
     if (reduces || key.op == "select" || key.op == "unbind") {
       axes = remaining(first_rows, along, result.dim() == inputs.front().tensor.dim());
@@ -213,34 +247,34 @@ void Lineage::on_call(const c10::OperatorHandle& op, std::vector<c10::IValue>& s
   impose(key, results);
 }
 
-int64_t Lineage::single_row_among(const at::Tensor& tensor) const {
+Lineage::Single Lineage::single_of(const at::Tensor& tensor) const {
   const auto found = single_rows_.find(tensor.unsafeGetTensorImpl());
-  return found != single_rows_.end() ? found->second.second : 0;
+  return found != single_rows_.end() ? found->second.second : Single();
 }
 
 // A time series reads single rows too, but only a baseline is then applied to all of them.
-// A row that is read as a number cannot be followed, so it counts unless many are, as in a loop.
+// A row that is read as a number cannot be followed, so it counts unless it is a loop's.
 void Lineage::watch_baselines(std::span<c10::IValue> arguments, const std::vector<Rows>& inputs) {
   for (c10::IValue& argument : inputs.empty() ? arguments.first(0) : arguments) {
-    const int64_t rows = argument.isTensor() ? single_row_among(argument.toTensor()) : 0;
+    const Single single = argument.isTensor() ? single_of(argument.toTensor()) : Single();
+    const int64_t rows = single.among;
     const auto has_all_rows = [&](const Rows& input) {
-      return single_row_among(input.tensor) == 0 &&
+      return single_of(input.tensor).among == 0 &&
              std::ranges::any_of(input.axes,
                                  [&](int64_t axis) { return input.tensor.size(axis) == rows; });
     };
     const bool as_number = inputs.size() == 1;
     if (rows == 0 || (!as_number && std::ranges::none_of(inputs, has_all_rows))) continue;
-    CallKey key{as_number ? "number from one row" : "single row", columns_in(argument.toTensor())};
+    CallKey key{as_number        ? kNumber
+                : single.unbound ? kUnbound
+                                 : "single row",
+                probe_.columns_of(argument.toTensor())};
     key.ordinal = calls_[key]++;
-    constexpr int64_t kMostNumbers = 2;
-    if (as_number && key.ordinal >= kMostNumbers) {
-      for (key.ordinal = 0; key.ordinal < kMostNumbers; ++key.ordinal) statistics_.erase(key);
-      continue;
-    }
     const c10::NoGradGuard plain;
     statistics_[key] = {argument.toTensor().clone()};
     if (!imposed_.contains(key)) continue;
     argument = argument.toTensor().clone();
+    probe_.columns_of(argument.toTensor()) = key.columns;
     impose(key, {argument.toTensor()});
   }
 }

@@ -28,25 +28,22 @@ struct CallKey {
 /// The results of calls that combine the rows of the data, such as a column's mean.
 using Statistics = std::map<CallKey, Tensors>;
 
-/// Watches one run of a model, to learn which columns each tensor comes from and which statistics
-/// are taken of them.
+/// How a model takes the rows of a column one at a time.
+enum class Loop { kOverTensors, kOverNumbers };
+
+/// Watches one run of a model, to learn which statistics it takes of the data.
 class Lineage : public CallObserver {
  public:
-  /// Passes each call on to `probe`. Calls listed in `imposed` get those results in place of their
-  /// own, or just other results if the shapes differ.
+  /// Passes each call on to `probe`, which knows each tensor's columns. Calls listed in `imposed`
+  /// get those results in place of their own, or just other results if the shapes differ.
   Lineage(const Data& data, Probe& probe, const Statistics& imposed);
 
   void on_call(const c10::OperatorHandle& op, std::vector<c10::IValue>& stack,
                c10::function_ref<void()> run) override;
 
-  /// While the result lives, calls are not the model's.
-  [[nodiscard]] auto pause() {
-    paused_ = true;
-    return c10::make_scope_exit([this] { paused_ = false; });
-  }
-
-  const Names& columns_of(const at::Tensor& tensor);
-  const Statistics& statistics() const { return statistics_; }
+  Statistics statistics() const;
+  /// The columns in whose loops a statistic could hide.
+  std::map<std::string, Loop> loops() const;
 
  private:
   using Axes = std::set<int64_t>;
@@ -57,21 +54,35 @@ class Lineage : public CallObserver {
     Axes axes;
   };
 
-  Names& columns_in(const at::Tensor& tensor);
+  /// How a tensor that comes from one row alone was picked.
+  struct Single {
+    /// The number of rows that it was picked from, or 0 for any other tensor.
+    int64_t among = 0;
+    bool unbound = false;
+  };
+
+  /// How the single rows of a column were taken.
+  struct Picks {
+    std::set<int64_t> rows;
+    bool unbound = false;
+    bool as_numbers = false;
+
+    bool are_many() const;
+  };
+
   Axes rows_of(const at::Tensor& tensor);
+  Single pick(const CallKey& key, std::span<const c10::IValue> arguments,
+              const std::vector<Rows>& inputs, const Axes& along);
   void watch_baselines(std::span<c10::IValue> arguments, const std::vector<Rows>& inputs);
-  int64_t single_row_among(const at::Tensor& tensor) const;
+  Single single_of(const at::Tensor& tensor) const;
   void impose(const CallKey& key, const Tensors& results);
 
   const Data& data_;
   Probe& probe_;
   const Statistics& imposed_;
-  bool paused_ = false;
-  std::unordered_map<const void*, std::string> column_at_;
-  std::unordered_map<const c10::StorageImpl*, std::pair<c10::Storage, Names>> columns_;
   std::unordered_map<const c10::TensorImpl*, Rows> rows_;
-  /// Tensors that come from one row alone, each with the number of rows that it was picked from.
-  std::unordered_map<const c10::TensorImpl*, std::pair<at::Tensor, int64_t>> single_rows_;
+  std::unordered_map<const c10::TensorImpl*, std::pair<at::Tensor, Single>> single_rows_;
+  std::map<std::string, Picks> picks_;
   std::map<CallKey, int64_t> calls_;
   Statistics statistics_;
 };

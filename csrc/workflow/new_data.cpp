@@ -133,12 +133,41 @@ at::Tensor disturbed(const at::Tensor& values) {
   return most.item<double>() >= 1 ? values - steps : values + 2 - steps;
 }
 
-Data with_one_more_row(Data data, int64_t rows, bool raises_counts) {
+/// What a model may need, beyond a copy of the last row, to accept one more.
+enum class Growth {
+  kCopy,
+  /// Numbers such as "N" go up.
+  kCounts,
+  /// Square matrices, such as distances, get a column too.
+  kSquares,
+  /// Columns without ties, such as times and names, stay so.
+  kDistinct
+};
+
+at::Tensor next_row(const at::Tensor& column, bool is_distinct) {
+  at::Tensor last = column.slice(0, -1);
+  if (!is_distinct || column.dim() == 0 || column.size(0) < 2 ||
+      column.scalar_type() == at::kBool) {
+    return last;
+  }
+  const at::Tensor sorted = std::get<0>(column.sort(0));
+  const at::Tensor gap = sorted.diff(1, 0).amin(0);
+  const at::Tensor most = sorted.slice(0, -1);
+  // A fraction may have a bound that is near.
+  const bool is_whole = !column.is_floating_point() || column.equal(column.round());
+  return at::where(gap > 0, is_whole ? most + gap : most + gap / 1000, last);
+}
+
+Data with_one_more_row(Data data, int64_t rows, Growth growth) {
   for (const std::string& name : data.names()) {
-    const at::Tensor column = data[name];
+    at::Tensor column = data[name];
     if (has_rows(column, rows)) {
-      data.set(name, at::cat({column, column.slice(0, -1)}), data.labels(name));
-    } else if (raises_counts && counts(data, name, rows)) {
+      if (growth == Growth::kSquares && column.dim() == 2 && column.size(1) == rows) {
+        column = at::cat({column, column.slice(1, -1)}, 1);
+      }
+      const bool is_distinct = growth == Growth::kDistinct && data.labels(name).empty();
+      data.set(name, at::cat({column, next_row(column, is_distinct)}), data.labels(name));
+    } else if (growth == Growth::kCounts && counts(data, name, rows)) {
       data.set(name, column + 1);
     }
   }
@@ -150,6 +179,44 @@ bool nearly_equal(const at::Tensor& before, const at::Tensor& after) {
   return before.numel() == 0 ||
          before.allclose(after, 0, 1e-9 * before.nan_to_num(0, 0, 0).abs().max().item<double>(),
                          /*equal_nan=*/true);
+}
+
+/// Whether an input's entries are as they were before a row was added. One that has not grown
+/// counts only if it `serves_rows`, since it may otherwise be a total.
+bool keeps_entries(at::Tensor before, const at::Tensor& after, bool serves_rows) {
+  if (before.dim() != after.dim()) return true;
+  std::vector<int64_t> grown;
+  for (int64_t axis = 0; axis < before.dim(); ++axis) {
+    if (after.size(axis) == before.size(axis)) continue;
+    if (after.size(axis) != before.size(axis) + 1) return true;
+    grown.push_back(axis);
+  }
+  if (grown.empty() && !serves_rows) return true;
+  // In a precision matrix, the last rows get a neighbour.
+  for (const int64_t axis : grown) {
+    if (grown.size() > 1) before = before.slice(axis, 0, before.size(axis) / 2);
+  }
+  return nearly_equal(before, leading_part(after, before));
+}
+
+/// The first site that a further row has changed, or null. Empty if the model refuses that row.
+std::optional<const Site*> site_moved_by_row(const Experiment& longer, const Survey& survey,
+                                             const Names& drawn) {
+  const std::optional<Survey> other = try_survey(longer);
+  if (!other || other->sightings.size() != survey.sightings.size()) return std::nullopt;
+  for (size_t i = 0; i < survey.sightings.size(); ++i) {
+    const Site& site = survey.trace.sites[i];
+    if (site.has_parameter() && !drawn.contains(site.name)) continue;
+    const bool serves_rows =
+        site.has_parameter() || other->trace.sites[i].variable.shape != site.variable.shape;
+    const auto keeps = [&](const at::Tensor& before, const at::Tensor& after) {
+      return keeps_entries(before, after, serves_rows);
+    };
+    if (!std::ranges::equal(survey.sightings[i].inputs, other->sightings[i].inputs, keeps)) {
+      return &site;
+    }
+  }
+  return nullptr;
 }
 
 }  // namespace
@@ -233,9 +300,9 @@ Names sites_by_row(const Experiment& experiment, const Survey& survey, int64_t r
   const std::vector<Site>& sites = survey.trace.sites;
   Names found;
   bool ran = false;
-  for (const bool raises_counts : {false, true}) {
+  for (const Growth growth : {Growth::kCopy, Growth::kCounts}) {
     Experiment longer = experiment;
-    longer.data = with_one_more_row(experiment.data, rows, raises_counts);
+    longer.data = with_one_more_row(experiment.data, rows, growth);
     const std::optional<Survey> other = try_survey(longer);
     if (!other || other->trace.sites.size() != sites.size()) continue;
     ran = true;
@@ -264,28 +331,18 @@ Names sites_by_row(const Experiment& experiment, const Survey& survey, int64_t r
   return found;
 }
 
-const Site* site_using_row_count(const Experiment& experiment, const Survey& survey, int64_t rows) {
+const Site* site_using_row_count(const Experiment& experiment, const Survey& survey, int64_t rows,
+                                 const Names& drawn) {
   Experiment longer = experiment;
-  longer.data = with_one_more_row(experiment.data, rows, /*raises_counts=*/false);
   longer.imposed = survey.statistics;
-  const std::optional<Survey> other = try_survey(longer);
-  if (!other || other->sightings.size() != survey.sightings.size()) return nullptr;
-  const auto keeps_rows = [](const at::Tensor& before, const at::Tensor& after) {
-    return before.dim() == 0 || !has_rows(after, before.size(0) + 1) ||
-           before.sizes().slice(1) != after.sizes().slice(1) ||
-           nearly_equal(before, after.slice(0, 0, -1));
-  };
-  for (size_t i = 0; i < survey.sightings.size(); ++i) {
-    const Site& site = survey.trace.sites[i];
-    if (site.has_parameter()) {
-      // Only these cannot keep their fitted entries as they grow.
-      const bool is_joint = site.event_axes > 0 || site.kind == Site::Kind::kImpute;
-      if (is_joint && other->trace.sites[i].variable.shape != site.variable.shape) return nullptr;
-    } else if (site.kind != Site::Kind::kConstant &&
-               !std::ranges::equal(survey.sightings[i].inputs, other->sightings[i].inputs,
-                                   keeps_rows)) {
-      return &site;
-    }
+  for (const Growth growth : {Growth::kCopy, Growth::kSquares, Growth::kDistinct}) {
+    longer.data = with_one_more_row(experiment.data, rows, growth);
+    longer.padding = Padding::kZero;
+    const std::optional<const Site*> moved = site_moved_by_row(longer, survey, drawn);
+    if (!moved) continue;
+    // A zero leaves a vector's sums as they were, but not its mean.
+    longer.padding = Padding::kMean;
+    return *moved == nullptr ? nullptr : site_moved_by_row(longer, survey, drawn).value_or(*moved);
   }
   return nullptr;
 }

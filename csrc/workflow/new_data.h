@@ -30,9 +30,10 @@ Names sites_needing_outcome(const Experiment& experiment, const Survey& survey, 
 /// The parameters that have an entry for each row of the tables which have `rows` rows.
 Names sites_by_row(const Experiment& experiment, const Survey& survey, int64_t rows);
 
-/// The first outcome or deterministic in whose rows the very number of rows plays a part, as in
-/// `x / len(x)`. Null if there is none, or if a multivariate parameter grows with the rows.
-const Site* site_using_row_count(const Experiment& experiment, const Survey& survey, int64_t rows);
+/// The first deterministic, outcome or `drawn` parameter in whose rows the very number of rows
+/// plays a part, as in `x / len(x)`. Null if there is none.
+const Site* site_using_row_count(const Experiment& experiment, const Survey& survey, int64_t rows,
+                                 const Names& drawn);
 
 /// An observed site whose fitted rows change once the `open` columns have the levels of `data`.
 const Site* site_moved_by_new_levels(const Experiment& experiment, const Survey& survey,

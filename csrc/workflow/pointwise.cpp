@@ -9,11 +9,11 @@
 #include <algorithm>
 #include <atomic>
 #include <cmath>
-#include <limits>
 #include <span>
 #include <vector>
 
 #include "csrc/diagnostics/statistics.h"
+#include "csrc/distributions/constants.h"
 #include "csrc/io/text.h"
 #include "csrc/model/describe.h"
 #include "csrc/support/parallel.h"
@@ -21,8 +21,6 @@
 
 namespace bayesgpu::workflow {
 namespace {
-
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 /// Some neighbouring observations, and what is known of them so far. Tensors have a row for each.
 struct Tile {

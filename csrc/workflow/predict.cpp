@@ -8,6 +8,7 @@
 #include "csrc/mcmc/settings.h"
 #include "csrc/model/checks.h"
 #include "csrc/workflow/new_data.h"
+#include "csrc/workflow/reach.h"
 #include "csrc/workflow/results.h"
 #include "csrc/workflow/simulation.h"
 
@@ -69,6 +70,7 @@ class Prediction {
     const Names unknown =
         sites_needing_outcome(fresh, surveyed, simulation_.drawn, state_.info.notices);
     check_statistics(fresh, surveyed, unknown);
+    check_loops(changed, fresh, unknown);
     check_row_counts(changed, fresh.data);
     if (const Site* site =
             site_moved_by_new_levels(old_, old_survey_, fresh.data, open_, redrawn_)) {
@@ -130,9 +132,26 @@ class Prediction {
           !lengths.insert(before.size(0)).second) {
         continue;
       }
-      if (const Site* site = site_using_row_count(old_, old_survey_, before.size(0))) {
+      if (const Site* site =
+              site_using_row_count(old_, old_survey_, before.size(0), simulation_.drawn)) {
         fail(*site, "each row's value depends on the number of rows, which was ", before.size(0),
              " in the fit. Wrap that number in constant() and fit again, or pass it in as data.");
+      }
+    }
+  }
+
+  void check_loops(const Names& changed, const Experiment& fresh, const Names& unknown) const {
+    Names wanted = simulation_.drawn;
+    for (const Site& site : old_survey_.trace.sites) {
+      const bool is_shown = site.kind == Site::Kind::kDeterministic && !unknown.contains(site.name);
+      if (is_shown || site.kind == Site::Kind::kObserve) wanted.insert(site.name);
+    }
+    for (const std::string& column : changed) {
+      if (!old_survey_.loops.contains(column) || fresh.stand_ins.contains(column)) continue;
+      if (const auto found = find_baseline(old_, old_survey_, column, fresh.data[column], wanted)) {
+        fail(*found->site, "its rows depend on row ", found->row, " of ", io::in_quotes(column),
+             ", as on a baseline or a statistic, which is not the same for these data as in the "
+             "fit. Wrap it in constant() and fit again, or pass it in as data.");
       }
     }
   }

@@ -7,13 +7,12 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <limits>
 #include <span>
+
+#include "csrc/distributions/constants.h"
 
 namespace bayesgpu::workflow {
 namespace {
-
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 /// As std::nth_element, whose branches on random numbers make it several times slower.
 void move_lowest_first(std::span<double> values, size_t count) {

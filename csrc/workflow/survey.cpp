@@ -43,12 +43,10 @@ class Surveyor : public Context {
     }
     survey_.trace.working_entries = probe_.varying_entries();
     survey_.statistics = lineage_.statistics();
+    survey_.loops = lineage_.loops();
   }
 
  private:
-  /// Sites look at tensors in ways that are not the model's.
-  [[nodiscard]] auto unwatched() { return std::pair(probe_.checking_site(), lineage_.pause()); }
-
   Site& declare(Site::Kind kind, const std::string& name, at::IntArrayRef shape) {
     survey_.sightings.emplace_back();
     Site& site = survey_.trace.sites.emplace_back(Site{kind, name, shape.vec()});
@@ -57,7 +55,7 @@ class Surveyor : public Context {
   }
 
   void add_columns(Names& names, const at::Tensor& tensor) {
-    const Names& columns = lineage_.columns_of(tensor);
+    const Names& columns = probe_.columns_of(tensor);
     names.insert(columns.begin(), columns.end());
   }
 
@@ -81,24 +79,39 @@ class Surveyor : public Context {
     sighting.can_draw = as_proper(site, distribution).can_draw();
   }
 
+  void keep_fitted(const Site& site, Structure structure, const at::Tensor& value,
+                   const at::Tensor& fitted) const {
+    const at::Tensor known = leading_part(value, fitted);
+    if (!known.defined()) return;
+    if (site.kind == Site::Kind::kSample &&
+        event_of(value.sizes(), site.event_axes) != event_of(fitted.sizes(), site.event_axes)) {
+      if (!experiment_.padding) return;
+      if (axes_of(structure) == 2) {
+        value.copy_(value.diagonal(0, -2, -1).diag_embed());
+      } else {
+        value.zero_();
+        if (experiment_.padding == Padding::kMean) {
+          const at::Tensor mean = fitted.mean(-1);
+          leading_part(value.select(-1, -1), mean).copy_(mean);
+        }
+      }
+    }
+    known.copy_(fitted);
+  }
+
   at::Tensor parameter(const Site& site, const Distribution& distribution) {
     const std::vector<int64_t>& shape = site.variable.shape;
+    const auto fitted = fitted_.find(site.name);
     at::Tensor value;
-    if (const auto fitted = fitted_.find(site.name);
-        fitted != fitted_.end() && fitted->second.sizes().equals(shape)) {
-      value = fitted->second;
+    if (fitted != fitted_.end() && fitted->second.sizes().equals(shape)) {
+      value = fitted->second.clone(at::MemoryFormat::Contiguous);
     } else {
       const Support support = site.parameter_support(distribution.support());
       const at::Tensor position = points_.draw(trial_, position_shape(support.structure, shape));
-      value = support.integer ? interior(support, position).expand(shape)
-                              : constrain(support, position);
-    }
-    // A tensor of its own, which does not come from the columns that its bounds do.
-    value = value.clone(at::MemoryFormat::Contiguous);
-    if (const auto fitted = fitted_.find(site.name);
-        fitted != fitted_.end() && site.event_axes == 0) {
-      if (const at::Tensor known = leading_part(value, fitted->second); known.defined())
-        known.copy_(fitted->second);
+      value = (support.integer ? interior(support, position).expand(shape)
+                               : constrain(support, position))
+                  .clone(at::MemoryFormat::Contiguous);
+      if (fitted != fitted_.end()) keep_fitted(site, support.structure, value, fitted->second);
     }
     probe_.mark_parameter(value);
     survey_.trace.value_count += value.numel();
@@ -107,7 +120,7 @@ class Surveyor : public Context {
 
   at::Tensor on_sample(const std::string& name, const Distribution& distribution,
                        at::IntArrayRef sizes, const Shape& shape) override {
-    const auto guard = unwatched();
+    const auto guard = probe_.checking_site();
     Site& site = declare(Site::Kind::kSample, name, sizes);
     see(site, distribution);
     site.variable = variable_of(name, shape);
@@ -116,7 +129,7 @@ class Surveyor : public Context {
 
   void on_observe(const std::string& name, const Distribution& distribution,
                   const at::Tensor& value) override {
-    const auto guard = unwatched();
+    const auto guard = probe_.checking_site();
     Site& site = declare(Site::Kind::kObserve, name, value.sizes());
     Names& outcome = survey_.sightings.back().outcome;
     add_columns(outcome, value);
@@ -150,7 +163,7 @@ class Surveyor : public Context {
     at::Tensor entries;
     Site& site = declare(Site::Kind::kImpute, name, value.sizes());
     {
-      const auto guard = unwatched();
+      const auto guard = probe_.checking_site();
       see(site, distribution);
       see(value);
       const at::Tensor missing = value.isnan();
@@ -164,20 +177,21 @@ class Surveyor : public Context {
   }
 
   at::Tensor on_constant(const std::string& name, const at::Tensor& value) override {
-    const auto guard = unwatched();
+    const auto guard = probe_.checking_site();
     Site& site = declare(Site::Kind::kConstant, name, value.sizes());
     const std::optional<Data>& constants = experiment_.constants;
     if (constants && !constants->contains(name)) {
       fail(site, "the fit has no such constant. Give the model that was fitted.");
     }
     site.value = constants ? (*constants)[name] : value.detach().clone();
+    probe_.columns_of(site.value).clear();
     see(site.value);
     return site.value.clone();
   }
 
   void on_deterministic(const std::string& name, const at::Tensor& value,
                         const Shape& shape) override {
-    const auto guard = unwatched();
+    const auto guard = probe_.checking_site();
     Site& site = declare(Site::Kind::kDeterministic, name, value.sizes());
     site.variable = variable_of(name, shape);
     site.variable.kind = Variable::Kind::kDeterministic;

@@ -14,6 +14,9 @@
 
 namespace bayesgpu::workflow {
 
+/// What follows the fitted entries of a parameter whose one vector or matrix has grown by a row.
+enum class Padding { kZero, kMean };
+
 /// How to run a model once.
 struct Experiment {
   Model model;
@@ -27,6 +30,8 @@ struct Experiment {
   /// If set, rows without an outcome are to be simulated, so their predictors may not be missing.
   bool needs_every_row = false;
   Statistics imposed;
+  /// Unless set, such a parameter takes trial values throughout.
+  std::optional<Padding> padding;
 };
 
 /// What one site was given.
@@ -48,6 +53,7 @@ struct Survey {
   /// One for each site.
   std::vector<Sighting> sightings;
   Statistics statistics;
+  std::map<std::string, Loop> loops;
 
   /// The columns that are observed or that censor.
   Names outcomes() const;

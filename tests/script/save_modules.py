@@ -30,6 +30,11 @@ class Sites(nn.Module):
         bg.observe("y", bg.Normal(states, b.sum()))
 
 
+class Returns(nn.Module):
+    def forward(self, data: dict[str, Tensor]) -> Tensor:
+        return -(data["y"] - bg.sample("a", bg.Normal(0, 1))).square().sum()
+
+
 class Network(nn.Module):
     """q ~ Normal((1, -2), 1/2), through float32 layers that act otherwise in training."""
 
@@ -98,6 +103,7 @@ def as_if_from_cuda(source: Path, target: Path) -> None:
 
 
 torch.jit.script(Sites()).save(folder / "sites.pt")
+torch.jit.script(Returns()).save(folder / "returns.pt")
 torch.jit.script(Network()).save(folder / "scripted.pt")
 torch.jit.trace(Network().eval(), torch.zeros(2)).save(folder / "traced.pt")
 as_if_from_cuda(folder / "scripted.pt", folder / "scripted_cuda.pt")

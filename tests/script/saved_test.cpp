@@ -133,6 +133,7 @@ TEST_P(Saved, MistakesGetOneLine) {
   EXPECT_THAT([] { load("traced.pt", 0); }, refuses("--dim"));
   EXPECT_THAT([] { Posterior(load("traced.pt", 3), {}); }, refuses("dim of 3"));
   EXPECT_THAT([] { load("sites.pt", 2); }, refuses("no dim"));
+  EXPECT_THAT([&] { Posterior(load("returns.pt"), data_); }, refuses("returns", "bg.factor"));
   EXPECT_THAT([] { load("pickle.pt"); }, refuses("torch.save", "torch.jit.script"));
   EXPECT_THAT([] { load("old_pickle.pt"); }, refuses("pickle", "torch.jit.script"));
   EXPECT_THAT([] { mcmc(load("float_sum.pt", 2), {}); }, refuses("lp = 0.0", "gradient"));

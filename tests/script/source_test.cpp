@@ -77,6 +77,12 @@ TEST(Language, MistakesGiveALineAndAHint) {
       {"b = bg.recode('group', ['a', 'b'])", "level \"c\""},
       {"a += 1", "into a parameter"},
       {"data['y'] = 1", "variable"},
+      {"return bg.Normal(a, 1).log_prob(data['y']).sum()", "bg.factor"},
+      {"return bg.Normal(a, 1).log_prob(data['y'])", "bg.factor"},
+      {"return bg.deterministic('log_lik', -a * a)", "bg.factor"},
+      {"bg.observe('y', bg.Normal(a, 1)); return a, {'lp': -a * a}", "bg.factor"},
+      {"return -math.inf", "bg.factor"},
+      {"return bg.Normal(a, 1)", "bg.observe"},
       {"assert 1 > 2, 'too small'", "too small"},
       {"with torch.no_grad(): pass", "detach()"},
       {"f = lambda: f(); f()", "too deeply"},
@@ -171,6 +177,18 @@ TEST_P(Source, GradientsSurviveSumsAndLiterals) {
       normal);
   expect_like("bg.observe('y', bg.Normal(torch.tensor([a, 1])[0], 2))", normal);
   expect_like("y = data['y']\ny += 1\nbg.observe('y', bg.Normal(a + 1, [2, 2, 2., 2]))", normal);
+}
+
+TEST_P(Source, MayReturnWhatItsSitesHold) {
+  for (const char* body :
+       {"return bg.observe('y', bg.Normal(2 * a, 1))",
+        "mu = 2 * a\nbg.observe('y', bg.Normal(mu, 1))\nreturn a, {'mu': mu}",
+        "bg.observe('y', bg.Normal(2 * a, 1))\nreturn bg.deterministic('odds', a.exp())",
+        "lp = bg.Normal(2 * a, 1).log_prob(data['y']).sum()\nbg.factor('f', lp)\nreturn lp"}) {
+    expect_like(body, [](Context& m, const Data&, const at::Tensor& a) {
+      m.observe("y", Normal(2 * a, 1));
+    });
+  }
 }
 
 TEST_P(Source, ImputesAndKeepsConstants) {

@@ -4,6 +4,7 @@
 #include <limits>
 #include <nlohmann/json.hpp>
 
+#include "csrc/distributions/constants.h"
 #include "csrc/support/temporary_folder.h"
 #include "csrc/workflow/pointwise.h"
 #include "tests/workflow/fixtures.h"
@@ -13,8 +14,6 @@ namespace {
 
 using Json = nlohmann::json;
 using testing::HasSubstr;
-
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 const Json& from_r() {
   static const Json all = Json::parse(std::ifstream("tests/workflow/loo_cases.json"));

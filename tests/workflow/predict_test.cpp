@@ -2,6 +2,7 @@
 
 #include <numbers>
 
+#include "csrc/script/stored_model.h"
 #include "csrc/support/temporary_folder.h"
 #include "csrc/workflow/chunks.h"
 #include "tests/workflow/fixtures.h"
@@ -14,6 +15,10 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 
 Data json(const char* text) { return parse_json_data(text); }
+
+constexpr const char* kThreeRows = R"({"x": [2, 1, 6], "y": [1, 2, 4]})";
+constexpr const char* kTwelveRows = R"({"x": [2, 1, 6, 3, 1, 8, 9, 2, 4, 9, 1, 7],
+                                        "y": [1, 2, 4, 1, 2, 4, 1, 2, 4, 1, 2, 4]})";
 
 class Predict : public OnDevice {
  protected:
@@ -30,6 +35,17 @@ class Predict : public OnDevice {
     bg.observe("y", bg.Normal(bg.deterministic("mu", b * )" +
                       predictor + "), 1))\n",
                   data);
+  }
+
+  /// The same on the `v` of these statements, which may read `xs`, the numbers of `x`.
+  static Fit looped(const std::string& statements, const char* data) {
+    const bool lists = statements.find("xs") != std::string::npos;
+    return fit_of(
+        c10::str("\n    x = data['x']", lists ? "; xs = x.tolist()" : "", "\n    ", statements, R"(
+    mu = bg.sample("b", bg.Normal(0, 1)) * torch.as_tensor(v)
+    bg.observe("y", bg.Normal(bg.deterministic("mu", mu), 1))
+)"),
+        data);
   }
 
   static void expect_line(const Fit& fit, const char* data, const std::vector<double>& predictor) {
@@ -76,7 +92,7 @@ TEST_P(Predict, RefusesAStatisticOutsideConstant) {
        {"(x - x.mean())", "(x - float(x.mean()))", "x / x.abs().max()", "(x - x.sum() / len(x))",
         "(x - x.median())", "(x - x.quantile(0.25))", "x / x.dot(x)", "(x - x[1:].sum())",
         "x.argsort()", "x / x.norm()", "(x - x[0])", "(x.log() - x[-1].log())", "x / x[:1]",
-        "(x - float(x[0]))"}) {
+        "(x - float(x[0]))", "x / max(x)", "x / sum(x)"}) {
     SCOPED_TRACE(predictor);
     for (const char* data : {R"({"x": [10]})", R"({"x": [9, 8, 7]})"}) {
       expect_refusal([&] { predict(line(predictor), json(data)); }, {"\"x\"", "constant()"});
@@ -116,6 +132,163 @@ TEST_P(Predict, TakesRowsOneByOneInALoop) {
               {9, 19});
   expect_line(line("torch.tensor([float(x[t]) for t in range(len(x))])"), R"({"x": [10, 20]})",
               {10, 20});
+}
+
+TEST_P(Predict, RefusesABaselineInALoop) {
+  for (const char* data : {kThreeRows, kTwelveRows}) {
+    for (const char* statements :
+         {"v = (x - float(x[0])) / (float(x[-1]) - float(x[0]))",
+          "v = (x - float(x[0]) - float(x[0]) + float(x[0])).cumsum(0)",
+          "v = [float(x[t]) - float(x[0]) for t in range(len(x))]",
+          "base = float(x[0]); v = [float(x[t]) - base for t in range(len(x))]",
+          "v = x - float(x[0]); assert all([float(x[t]) > 0 for t in range(len(x))])",
+          "v = [x[t] - x[0] for t in range(len(x))]", "v = [row / x[-1] for row in x]",
+          "v = [math.log(n / xs[0]) for n in xs]", "v = [n - xs[-1] for n in xs]",
+          "v = [n - sum(xs) / len(xs) for n in xs]", "v = [n / max(xs) for n in xs]",
+          "v = [n - min(xs) for n in xs]", "v = [row / max(x) for row in x]",
+          "v = [x[t] / sum(x) for t in range(len(x))]"}) {
+      SCOPED_TRACE(std::string(statements) + data);
+      const Fit fit = looped(statements, data);
+      for (const char* fresh : {R"({"x": [10, 20]})", R"({"x": [5, 4, 3]})"}) {
+        expect_refusal([&] { predict(fit, json(fresh)); }, {"\"x\"", "constant()"});
+      }
+    }
+  }
+  for (const char* statements :
+       {"v = [n - xs[1] for n in xs]", "v = [n - xs[len(xs) // 2] for n in xs]",
+        "v = [n / (xs[1] - xs[0]) for n in xs]", "v = [n - xs[0] for n in xs][::-1]",
+        "v = [(n - 1) / max(xs) for n in xs]", "v = [max(n - xs[0], 0) for n in xs]",
+        "v = torch.ones(len(x)) * (float(x[0]) + float(x[1]) + float(x[2]))",
+        "v = [0]; [v.append(v[-1] / 9 + n - xs[0]) for n in xs[1:]]"}) {
+    SCOPED_TRACE(statements);
+    expect_refusal([&] { predict(looped(statements, kTwelveRows), json(R"({"x": [5, 3, 4]})")); },
+                   {"\"x\"", "constant()"});
+  }
+}
+
+TEST_P(Predict, RefusesABaselineInALoopOfSites) {
+  const Model model = [](Context& m, const Data& data) {
+    const at::Tensor b = m.sample("b", Normal(0, 1));
+    for (int64_t t = 0; t < data["x"].size(0); ++t) {
+      const double gap = data["x"][t].item<double>() - data["x"][0].item<double>();
+      m.observe(c10::str("y", t), Normal(b * gap, 1), data["y"][t]);
+    }
+  };
+  const Fit fit = fake_fit(model, json(kTwelveRows), device());
+  expect_refusal([&] { predict(fit, json(R"({"x": [5, 4]})")); }, {"row 0 of \"x\""});
+  expect_moments(
+      predict(fit, json(R"({"x": [2, 9]})"), {.seed = 1}).draws("y1") - 7 * fit.draws("b"), 0, 1);
+}
+
+TEST_P(Predict, FollowsLoopsWithoutABaselineOrWithTheFits) {
+  const std::vector<std::pair<const char*, std::vector<double>>> cases = {
+      {"v = [2 * n for n in xs]", {20, 40, 8}},
+      {"v = [0] + [float(x[t]) - float(x[t - 1]) for t in range(1, len(x))]", {0, 10, -16}},
+      {"v = [sum(xs[:t + 1]) for t in range(len(x))]", {10, 30, 34}},
+      {"v = [max(xs[:t + 1]) for t in range(len(x))]", {10, 20, 20}},
+      {"v = [min(xs[:t + 1]) for t in range(len(x))]", {10, 10, 4}},
+      {"v = [float(x[0])]; [v.append((v[-1] + float(x[t])) / 2) for t in range(1, len(x))]",
+       {10, 15, 9.5}},
+      {"v = xs[:1]; [v.append(3 * v[-1] + n) for n in xs[1:]]", {10, 50, 154}},
+      {"v = [x[0]]; [v.append(v[-1] / 2 + x[t]) for t in range(1, len(x))]", {10, 25, 16.5}},
+      {"v = bg.scan(lambda s, n: s / 2 + n, x[0], x)", {15, 27.5, 17.75}},
+      {"v = x + torch.stack([x[t] for t in range(len(x))])", {20, 40, 8}},
+      {"v = x + bg.scan(lambda s, n: s + n, 0.0, x)", {20, 50, 38}},
+      {"v = torch.stack([(x - row).abs() for row in x]).diag() + x", {10, 20, 4}},
+      {"v = [1 if n > 5 else 0 for n in xs]", {1, 1, 0}},
+      {"v = [torch.arange(21)[int(n)] for n in xs]", {10, 20, 4}},
+      {"base = float(bg.constant('base', xs[0])); v = [n - base for n in xs]", {8, 18, 2}}};
+  for (const char* data : {kThreeRows, kTwelveRows}) {
+    for (const auto& [statements, expected] : cases) {
+      SCOPED_TRACE(std::string(statements) + data);
+      expect_line(looped(statements, data), R"({"x": [10, 20, 4]})", expected);
+    }
+    expect_line(looped("v = [n - xs[0] for n in xs]", data), R"({"x": [2, 9]})", {0, 7});
+  }
+  expect_line(looped("v = [n * (xs[1] - xs[0]) for n in xs]", kTwelveRows),
+              R"({"x": [10, 9, 5, 7]})", {-10, -9, -5, -7});
+}
+
+TEST_P(Predict, TellsRecurrencesFromBaselinesInALongSeries) {
+  const auto series = [](const std::string& step) {
+    const at::Tensor x = at::arange(60, at::kDouble).sin() + 2;
+    const std::string data =
+        c10::str("[", c10::Join(",", at::ArrayRef(x.data_ptr<double>(), 60)), "]");
+    return looped("v = [0, 0]; [v.append(" + step + ") for n in xs]; v = v[2:]",
+                  c10::str(R"({"x": )", data, R"(, "y": )", data, "}").c_str());
+  };
+  const char* fresh = R"({"x": [4, 8, 1]})";
+  expect_line(series("0.9 * v[-1] + n"), fresh, {4, 11.6, 11.44});
+  expect_line(series("0.5 * v[-1] + n"), fresh, {4, 10, 6});
+  expect_line(series("v[-1] - 0.5 * v[-2] + n"), fresh, {4, 12, 11});
+  expect_line(series("1.5 * v[-1] - 0.9 * v[-2] + n"), fresh, {4, 14, 18.4});
+  expect_line(series("n if n > 2.9 else v[-1]"), fresh, {4, 8, 8});
+  expect_line(series("n + (xs[len(v) - 26] if len(v) > 25 else 0)"), fresh, {4, 8, 1});
+  const Fit centred = series("0.8 * v[-1] + n - xs[0]");
+  expect_line(centred, R"({"x": [2, 8, 1]})", {0, 6, 3.8});
+  expect_refusal([&] { predict(centred, json(fresh)); }, {"row 0 of \"x\""});
+}
+
+TEST_P(Predict, RefusesTheRowCountBesideAMultivariateParameter) {
+  const auto fit_for = [](const std::string& distribution, const std::string& arguments) {
+    return fit_of(
+        "\n    x = data['x']\n    n = len(x)\n    eye = torch.eye(n)"
+        "\n    near = (-(x[:, None] - x).abs()).exp()"
+        "\n    f = bg.sample('f', bg." +
+            distribution + ")\n    bg.observe('y', bg.Normal(" + arguments + "))\n",
+        kThreeRows);
+  };
+  const Data fresh = json(R"({"x": [10, 20]})");
+  const PredictOptions options{.redraw = {"f"}, .seed = 1};
+  const char* process = "MultiNormal(torch.zeros(n), near + eye)";
+  const char* walk =
+      "MultiNormalPrecision(torch.zeros(n), eye + eye.diff(dim=0).T @ eye.diff(dim=0))";
+  for (const auto& [distribution, arguments] :
+       {std::pair{process, "f + x / n, 1"},
+        {process, "f / n, 1"},
+        {process, "f, 1 / n"},
+        {"MultiNormal(torch.zeros(n), near)", "f + x / n, 1"},
+        {"MultiNormal(torch.zeros(n), eye / n)", "f, 1"},
+        {"Dirichlet(torch.ones(n))", "f * n, 1"},
+        {"Ordered(bg.Normal(0, 1)), [n]", "f + n, 1"},
+        {"LKJCholesky(n, 2)", "f @ x / n, 1"},
+        {"MultiNormal(torch.zeros(2), torch.eye(2)), [n, 2]", "f.sum(1) / n, 1"}}) {
+    SCOPED_TRACE(c10::str(distribution, arguments));
+    const Fit fit = fit_for(distribution, arguments);
+    expect_refusal([&] { predict(fit, fresh, options); }, {"number of rows", "constant()"});
+  }
+  // Each of these means is f + x.
+  for (const char* distribution : {process, walk, "Dirichlet(torch.ones(n))"}) {
+    for (const char* arguments :
+         {"f + x, 1", "f + 3 * x / bg.constant('n', n), 1", "eye @ f + x, 1"}) {
+      SCOPED_TRACE(c10::str(distribution, arguments));
+      const Fit found = predict(fit_for(distribution, arguments), fresh, options);
+      expect_moments(found.draws("y") - found.draws("f") - fresh["x"].to(device()), 0, 1);
+    }
+  }
+  const Fit centred = predict(fit_for(process, "f - f.mean(), 1"), fresh, options);
+  expect_moments(centred.draws("y") - centred.draws("f") + centred.draws("f").mean(2, true), 0, 1);
+}
+
+TEST_P(Predict, DrawsCorrelatedEffectsForNewLevels) {
+  const Fit fit = fit_of(R"(
+    a = bg.sample("a", bg.MultiNormal(torch.zeros(2), torch.eye(2)), ["g", 2])
+    bg.observe("y", bg.Normal(bg.deterministic("mu", a[data["g"]].sum(1)), 1))
+)",
+                         R"({"g": ["b", "c", "d"], "y": [1, 2, 4]})");
+  const at::Tensor mu =
+      predict(fit, json(R"({"g": ["a", "b"]})"), {.new_levels = {"g"}, .seed = 1}).draws("mu");
+  expect_moments(mu.select(2, 0), 0, std::numbers::sqrt2);
+  EXPECT_TRUE(mu.select(2, 1).allclose(fit.draws("a").select(2, 0).sum(2)));
+}
+
+TEST_P(Predict, RunsAStoredModelWhateverItReturns) {
+  const TemporaryFolder folder(std::filesystem::temp_directory_path(), "bayesgpu-test-");
+  const ModelFile file{"model.py", file_of(line("x").model())->bytes + "    return 2 * b\n"};
+  fake_fit(script::load_stored_model(file), json(kThreeRows), device()).save(folder / "fit");
+  const Fit loaded = load_fit(folder / "fit");
+  EXPECT_TRUE(
+      predict(loaded, json(R"({"x": [1]})")).draws("mu").squeeze(2).equal(loaded.draws("b")));
 }
 
 TEST_P(Predict, RefusesNewLevelsThatWouldMoveTheFittedOnes) {

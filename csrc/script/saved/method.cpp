@@ -94,7 +94,7 @@ Action action_of(jit::Node* node) {
   const c10::Symbol kind = node->kind();
   if (std::string_view(kind.ns().toUnqualString()) == "bayesgpu") {
     return [&member = members().at(kind.toUnqualString())](State& state, Values& stack) {
-      stack = {member.call(state.run, stack)};
+      stack = {state.run.call_member(member, stack)};
     };
   }
   switch (kind) {

@@ -101,7 +101,8 @@ bool takes_tensor(const c10::Argument& argument) {
 
 class SavedModule {
  public:
-  explicit SavedModule(const ModelFile& file) : name_(file.name) {
+  SavedModule(const ModelFile& file, bool checks_result)
+      : name_(file.name), checks_result_(checks_result) {
     try {
       std::istringstream stream(file.bytes);
       module_ = jit::load(stream, at::kCPU);
@@ -158,7 +159,9 @@ class SavedModule {
         arguments.push_back(fallback && !is_column ? *fallback : run.column(input.name()));
       }
     }
-    return methods_.at("forward")(run, columns, std::move(arguments));
+    Value result = methods_.at("forward")(run, columns, std::move(arguments));
+    if (checks_result_ && !is_density()) run.check_result(result);
+    return result;
   }
 
   at::Tensor log_prob(const Data& data, const at::Tensor& q) const {
@@ -188,6 +191,7 @@ class SavedModule {
 
  private:
   std::string name_;
+  bool checks_result_;
   jit::Module module_;
   std::map<std::string, SavedMethod> methods_;
   c10::ArrayRef<c10::Argument> inputs_;
@@ -195,13 +199,13 @@ class SavedModule {
 
 }  // namespace
 
-Model load_module(const ModelFile& file) {
+Model load_module(const ModelFile& file, bool checks_result) {
   // TorchScript's compiler is not known to be safe on several threads.
   static std::mutex loading;
   const std::scoped_lock lock(loading);
   const jit::GraphOptimizerEnabledGuard as_written(false);
   const c10::InferenceMode ordinary_tensors(false);
-  const auto module = std::make_shared<const SavedModule>(file);
+  const auto module = std::make_shared<const SavedModule>(file, checks_result);
   if (!module->is_density()) {
     refuse_dim(file);
     return [module](Context& context, const Data& data) { module->forward(&context, data, {}); };

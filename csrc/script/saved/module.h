@@ -4,6 +4,6 @@
 namespace bayesgpu::script {
 
 /// The model in an archive from `torch.jit.save`: one with sites, or a log density.
-Model load_module(const ModelFile& file);
+Model load_module(const ModelFile& file, bool checks_result);
 
 }  // namespace bayesgpu::script

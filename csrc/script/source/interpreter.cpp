@@ -63,10 +63,14 @@ class Interpreter {
     return top_->variables.contains("model");
   }
 
-  void run_model() {
+  void run_model(bool checks_result) {
     line_ = model_line_;
-    located(
-        [&] { call(lookup("model", *top_), {model_takes_data_ ? Values{box(&run_)} : Values()}); });
+    located([&] {
+      const Value result =
+          call(lookup("model", *top_), {model_takes_data_ ? Values{box(&run_)} : Values()});
+      line_ = return_line_;
+      if (checks_result) run_.check_result(result);
+    });
   }
 
  private:
@@ -359,6 +363,7 @@ class Interpreter {
         return loop(node, frame);
       case Kind::kReturn:
         frame->result = evaluate(node[0], frame);
+        return_line_ = node.line;
         return Flow::kReturn;
       case Kind::kRaise:
         raise(node.text, to_text(evaluate(node[0], frame)));
@@ -381,13 +386,14 @@ class Interpreter {
   std::unordered_map<std::string, Value> members_;
   size_t line_ = 1;
   size_t model_line_ = 1;
+  size_t return_line_ = 1;
   bool model_takes_data_ = true;
   int depth_ = 0;
 };
 
 }  // namespace
 
-Model load_source(const ModelFile& file) {
+Model load_source(const ModelFile& file, bool checks_result) {
   const auto program = std::make_shared<const Node>(parse(file.bytes, file.name));
   const Data no_data;
   bool defined = false;
@@ -399,10 +405,10 @@ Model load_source(const ModelFile& file) {
   }
   if (!defined) fail(file.name, " defines no model. Add a function `def model(data):`.");
   refuse_dim(file);
-  return [program, name = file.name](Context& context, const Data& data) {
+  return [program, name = file.name, checks_result](Context& context, const Data& data) {
     Interpreter interpreter(name, &context, data);
     interpreter.define(*program);
-    interpreter.run_model();
+    interpreter.run_model(checks_result);
   };
 }
 

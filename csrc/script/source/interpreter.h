@@ -4,6 +4,6 @@
 namespace bayesgpu::script {
 
 /// The model that a Python source file defines as `model(data)`.
-Model load_source(const ModelFile& file);
+Model load_source(const ModelFile& file, bool checks_result);
 
 }  // namespace bayesgpu::script
