@@ -2,7 +2,7 @@
 
 export BUILD ?= build
 
-.PHONY: build test test-interop demo lint bench
+.PHONY: build test test-interop demo lint bench bench-methods bench-scaling
 .NOTPARALLEL:
 
 build:
@@ -22,6 +22,12 @@ demo:
 lint:
 	@scripts/lint
 
+BENCH_ARGS = --program $(BUILD)/bayesgpu-bench --out $(BUILD)/results $(ARGS)
+
 bench:
 	@scripts/build bayesgpu-bench
-	@bench/with-peers bench/run.py --program $(BUILD)/bayesgpu-bench --out $(BUILD)/results $(ARGS)
+	@bench/with-peers bench/run.py $(BENCH_ARGS)
+
+bench-methods bench-scaling: bench-%:
+	@scripts/build bayesgpu-bench
+	@bench/with-peers bench/$*.py $(BENCH_ARGS)

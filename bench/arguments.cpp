@@ -20,6 +20,9 @@ constexpr const char* kUsage = R"(usage: bayesgpu-bench COMMAND [OPTION]...
     --empty-cache        start with no compiled kernels
     --chains, --draws, --warmup, --threads, --device, --engine, --sampler, --metric, --precision,
     --max-depth, --max-draws, --step-size, --target-accept: as in bayesgpu::Options
+  approximate PROBLEM  time --method optimize, laplace, pathfinder, mean_field or full_rank
+    --seeds, --seconds, --threads, --device, --engine: likewise
+  density PROBLEM      the log density, with no Jacobian, at the {"KEY": value} on standard input
   gradient PROBLEM...  time compiling, and one chain's gradient on each engine
     --seconds S          for each engine (0.2)
     --chains, --threads, --device, --engine, --precision: likewise
@@ -77,6 +80,7 @@ Arguments parse_arguments(int count, char** words) {
       {"seeds", [&] { parsed.seeds = positive<int64_t>(optarg); }},
       {"entries", [&] { parsed.entries = positive<int64_t>(optarg); }},
       {"variables", [&] { parsed.variables = true; }, no_argument},
+      {"method", [&] { parsed.method = optarg; }},
       {"output", [&] { parsed.output = optarg; }},
       {"rows", [&] { parsed.rows = positive<int64_t>(optarg); }},
       {"columns", [&] { parsed.columns = positive<int64_t>(optarg); }},

@@ -15,6 +15,7 @@ struct Arguments {
   int64_t seeds = 3;
   int64_t entries = 100;
   std::string output;
+  std::string method;
   std::optional<int64_t> rows;
   std::optional<int64_t> columns;
   /// For each timing of `gradient` and `product`; for `fit`, after which no further seed starts.

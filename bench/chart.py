@@ -24,7 +24,7 @@ PANELS: dict[str, Callable[[Score], float]] = {
 def draw_chart(comparisons: list[Comparison], path: Path) -> None:
     colours = dict(zip(samplers_of(comparisons), COLOURS, strict=False))
     with rc_context({"svg.fonttype": "none", "svg.hashsalt": "", "font.size": 9}):
-        figure = Figure(figsize=(11, 1.3 + 0.27 * len(comparisons)), layout="constrained")
+        figure = Figure(figsize=(11, 1.5 + 0.27 * len(comparisons)), layout="constrained")
         panels = figure.subplots(1, len(PANELS), sharey=True, width_ratios=[3, 2, 2])
         for axes, (title, value) in zip(panels, PANELS.items(), strict=True):
             _draw_panel(axes, comparisons, colours, value, is_time=axes is not panels[-1])
@@ -36,7 +36,7 @@ def draw_chart(comparisons: list[Comparison], path: Path) -> None:
         panels[0].set_ylim(len(comparisons) - 0.5, -0.5)
         keys = [_key("bayesgpu", "D", "black"), *(_key(n, "o", c) for n, c in colours.items())]
         keys += [_key("At least", ">", "grey"), _key("Estimate", "o", "grey", fillstyle="none")]
-        figure.legend(handles=keys, loc="outside lower center", ncols=len(keys), frameon=False)
+        figure.legend(handles=keys, loc="outside lower center", ncols=4, frameon=False)
         figure.savefig(path, metadata={"Date": None, "Creator": None})
 
 

@@ -8,6 +8,8 @@ namespace bench {
 using Json = nlohmann::ordered_json;
 
 Json time_fits(const Arguments& arguments);
+Json time_approximations(const Arguments& arguments);
+Json log_density(const Arguments& arguments);
 Json time_gradients(const Arguments& arguments);
 Json time_product(const Arguments& arguments);
 Json export_data(const Arguments& arguments);

@@ -1,6 +1,5 @@
 #include <bayesgpu/mcmc.h>
 
-#include <limits>
 #include <nlohmann/json.hpp>
 #include <optional>
 
@@ -20,7 +19,8 @@ Json time_one_fit(const Problem& problem, const Arguments& arguments, uint64_t s
   const int64_t memory = peak_bytes();
   const bg::RunInfo& info = fit.info();
   const bg::Seconds& seconds = info.seconds;
-  Json run = parameter_statistics(fit);
+  const auto [draws, keys] = parameter_draws(fit);
+  Json run = statistics(draws, keys, info.superchains);
   if (!arguments.variables) {
     run.erase("keys");
     run.erase("variables");
@@ -35,6 +35,7 @@ Json time_one_fit(const Problem& problem, const Arguments& arguments, uint64_t s
                   {"seed", seed},
                   {"device", info.device},
                   {"engine", info.engine},
+                  {"method", info.method},
                   {"metric", info.metric},
                   {"precision", info.precision},
                   {"chains", fit.chain_count()},
@@ -58,11 +59,8 @@ Json time_fits(const Arguments& arguments) {
     std::optional<EmptyCache> cache;
     if (arguments.empty_cache) cache.emplace();
     const Problem problem = make_problem(name, arguments);
-    double left = arguments.seconds.value_or(std::numeric_limits<double>::infinity());
-    for (int64_t seed = 1; seed <= arguments.seeds && left > 0; ++seed) {
-      left -= seconds_of(
-          [&] { report[name]["runs"].push_back(time_one_fit(problem, arguments, seed)); });
-    }
+    report[name]["runs"] = for_each_seed(
+        arguments, [&](uint64_t seed) { return time_one_fit(problem, arguments, seed); });
   }
   return report;
 }

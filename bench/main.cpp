@@ -7,6 +7,8 @@
 int main(int count, char** words) try {
   const std::map<std::string, bench::Json (*)(const bench::Arguments&)> commands = {
       {"fit", bench::time_fits},
+      {"approximate", bench::time_approximations},
+      {"density", bench::log_density},
       {"gradient", bench::time_gradients},
       {"product", bench::time_product},
       {"data", bench::export_data},

@@ -8,6 +8,7 @@
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
+#include <limits>
 #include <map>
 #include <nlohmann/json.hpp>
 
@@ -26,6 +27,15 @@ double seconds_of(const std::function<void()>& work) {
 
 at::Device device_of(const Arguments& arguments) {
   return {arguments.options.device == "auto" ? "cpu" : arguments.options.device};
+}
+
+Json for_each_seed(const Arguments& arguments, const std::function<Json(uint64_t)>& run) {
+  Json runs;
+  double left = arguments.seconds.value_or(std::numeric_limits<double>::infinity());
+  for (int64_t seed = 1; seed <= arguments.seeds && left > 0; ++seed) {
+    left -= seconds_of([&] { runs.push_back(run(seed)); });
+  }
+  return runs;
 }
 
 // Unlike getrusage's, this figure does not start from that of the process which ran us.
@@ -77,7 +87,7 @@ Json statistics(const at::Tensor& draws, const std::vector<std::string>& keys,
   return result;
 }
 
-Json parameter_statistics(const bg::Fit& fit) {
+ParameterDraws parameter_draws(const bg::Fit& fit) {
   std::vector<at::Tensor> draws;
   std::vector<std::string> keys;
   for (const bg::Variable& variable : fit.variables()) {
@@ -85,7 +95,7 @@ Json parameter_statistics(const bg::Fit& fit) {
     draws.push_back(fit.draws(variable.name).reshape({fit.chain_count(), fit.draw_count(), -1}));
     for (int64_t entry = 0; entry < variable.size(); ++entry) keys.push_back(variable.key(entry));
   }
-  return statistics(at::cat(draws, 2), keys, fit.info().superchains);
+  return {at::cat(draws, 2), keys};
 }
 
 }  // namespace bench

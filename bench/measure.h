@@ -13,6 +13,9 @@ namespace bench {
 
 double seconds_of(const std::function<void()>& work);
 
+/// What `run` gives for each seed that there is time for.
+Json for_each_seed(const Arguments& arguments, const std::function<Json(uint64_t)>& run);
+
 /// The most memory that this process has held so far.
 int64_t peak_bytes();
 
@@ -32,6 +35,12 @@ class EmptyCache {
 
 /// The one estimator by which we and our peers are scored, of `draws` as `[chain, draw, key]`.
 Json statistics(const at::Tensor& draws, const std::vector<std::string>& keys, int64_t superchains);
-Json parameter_statistics(const bayesgpu::Fit& fit);
+
+struct ParameterDraws {
+  at::Tensor draws;  ///< `[chain, draw, key]`
+  std::vector<std::string> keys;
+};
+
+ParameterDraws parameter_draws(const bayesgpu::Fit& fit);
 
 }  // namespace bench

@@ -58,6 +58,7 @@ class Product:
                 divergences=run["divergences"],
                 peak_bytes=run["peak_bytes"],
                 engine=run["engine"],
+                method=run["method"],
                 **statistics_of(run),
             )
             for run in self.call("fit", problem, "--variables", *flags, **options)[problem]["runs"]

@@ -39,6 +39,7 @@ class Run:
     max_rhat: float
     variables: Variables
     engine: str = ""
+    method: str = ""
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,15 @@ class Capped:
     seconds: float
     compile_seconds: float
     seconds_per_gradient: float
+
+
+@dataclass(frozen=True)
+class Approximation:
+    """An optimum, which is a mean with an sd of 0, or the moments of approximate draws."""
+
+    seconds: float
+    variables: Variables
+    clean: bool = True
 
 
 @dataclass
@@ -76,3 +86,11 @@ def save(results: dict[str, Result], path: Path) -> None:
     draft = path.with_suffix(".draft")
     draft.write_text(json.dumps({name: asdict(result) for name, result in results.items()}))
     draft.replace(path)
+
+
+def load_reference(folder: Path | None, problem: str) -> Variables:
+    """posteriordb's, or nothing."""
+    if folder is None or not (path := folder / problem / "reference.json").exists():
+        return {}
+    parameters: Variables = json.loads(path.read_text())["parameters"]
+    return parameters

@@ -18,15 +18,19 @@ def samplers_of(comparisons: list[Comparison]) -> list[str]:
     return sorted({name for c in comparisons for name in c.peers}, key=str.lower)
 
 
+def time_of(score: Score, estimate: float = 0) -> str:
+    text = seconds(score.least_seconds)
+    if not score.exact:
+        text = f"> {text}{'†' if score.runs else ''}"
+    if estimate > score.least_seconds:
+        text += f" (≈ {seconds(estimate)})"
+    divergences = sum(run.divergences for run in score.runs)
+    return text + (f" [{divergences}]" if divergences else "")
+
+
 def speed_table(comparisons: list[Comparison]) -> str:
     def time(c: Comparison, score: Score) -> str:
-        text = seconds(score.least_seconds)
-        if not score.exact:
-            text = f"> {text}{'†' if score.runs else ''}"
-        if c.estimates.get(score.sampler, 0) > score.least_seconds:
-            text += f" (≈ {seconds(c.estimates[score.sampler])})"
-        divergences = sum(run.divergences for run in score.runs)
-        return text + (f" [{divergences}]" if divergences else "")
+        return time_of(score, c.estimates.get(score.sampler, 0))
 
     return _by_sampler(comparisons, time, {"Times sooner": _ratio})
 
@@ -55,6 +59,7 @@ def report(results: dict[str, Result], comparisons: list[Comparison]) -> str:
         "Times sooner": cold_ratio,
         "Our compiling": lambda c: seconds(c.ours.compile_seconds),
         "Our engine": lambda c: "/".join(sorted({run.engine for run in c.ours.runs})),
+        "Our sampler": lambda c: "/".join(sorted({run.method for run in c.ours.runs})),
     }
     setups = {f"an ESS of {r.target_ess:,.0f} on {r.cores} cores" for r in results.values()}
     sections = [
@@ -76,20 +81,24 @@ def report(results: dict[str, Result], comparisons: list[Comparison]) -> str:
 
 
 def totals(comparisons: list[Comparison]) -> str:
-    def line(ratios: dict[str, float], mark: Callable[[bool], str]) -> str:
+    exact = {c.problem for c in comparisons if c.exact}
+
+    def line(title: str, ratios: dict[str, float], mark: str) -> str:
         worst = min(ratios, key=ratios.__getitem__)
-        mean = mark(all(exact.values())) + figure(geometric_mean(list(ratios.values())))
+        mean = figure(geometric_mean(list(ratios.values())))
         return (
-            f"geometric mean of {len(ratios)}, {mean} times sooner; "
-            f"worst, {mark(exact[worst])}{figure(ratios[worst])} on {worst}."
+            f"- {title}: geometric mean of {len(ratios)}, {'' if ratios.keys() <= exact else mark}"
+            f"{mean} times sooner; worst, {'' if worst in exact else mark}"
+            f"{figure(ratios[worst])} on {worst}."
         )
 
-    exact = {c.problem: c.exact for c in comparisons if c.ratio is not None}
     bounds = {c.problem: c.ratio for c in comparisons if c.ratio is not None}
     estimates = {c.problem: c.estimated_ratio for c in comparisons if c.estimated_ratio is not None}
-    lines = [f"- Measured: {line(bounds, lambda known: '' if known else '> ')}"] if bounds else []
+    lines = [line("Measured", bounds, "> ")] if bounds else []
+    if exact and exact != bounds.keys():
+        lines.append(line("Without bounds", {k: v for k, v in bounds.items() if k in exact}, ""))
     if estimates != bounds:
-        lines.append(f"- With estimates: {line(estimates, lambda known: '' if known else '≈ ')}")
+        lines.append(line("With estimates", estimates, "≈ "))
     return "\n".join(lines)
 
 

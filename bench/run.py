@@ -1,8 +1,6 @@
 """Times bayesgpu against CmdStan, nutpie and NumPyro on the same cores, and prints the tables."""
 
 import argparse
-import json
-import os
 import subprocess
 import sys
 import time
@@ -10,39 +8,33 @@ from contextlib import closing
 from pathlib import Path
 
 import catalogue
+import command_line
 import records
 from chart import draw_chart
-from peers.base import CHAINS, Peer
+from peers.base import Peer
 from peers.cmdstan import CmdStan
 from peers.python_peers import NumPyro, Nutpie
-from processes import end_children_on_signals
 from product import Product
 from race import SHORTEST_CAP, Limits, race
-from records import Result, Variables
+from records import Result
 from report import report
 from scoring import compare
 
-PEERS: dict[str, type[Peer]] = {peer.name: peer for peer in [Nutpie, CmdStan, NumPyro]}
+PEERS: dict[str, type[Peer]] = {"nutpie": Nutpie, "CmdStan": CmdStan, "NumPyro": NumPyro}
 SECONDS_FOR_OUR_SEEDS = 8
 LONGEST_CALL = 600
 
 
 def parse_arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = command_line.parser(__doc__)
     add = parser.add_argument
     add("problems", nargs="*", help=f"of {', '.join(catalogue.ALL)}; default: a quick subset")
     add("--all", action="store_true", help="every problem that there are data for")
-    add("--folder", type=Path, help="posteriordb's MODEL/data.json and MODEL/reference.json")
-    add("--program", type=Path, default=Path("build/bayesgpu-bench"))
-    add("--out", type=Path, default=Path("build/results"), help="for speed.json, .md and .svg")
     add("--peers", nargs="*", choices=PEERS, default=list(PEERS))
     add("--seeds", type=int, default=3, help="the most that a sampler gets (3)")
     add("--target-ess", type=float, default=4000)
     add("--cap", type=float, default=30, help="the most seconds that a peer's run gets (30)")
     add("--minutes", type=float, help="lower the cap as needed to finish in about this long")
-    # Any more would be of use only to us, since the peers run one chain on each.
-    most_cores = min(len(os.sched_getaffinity(0)), CHAINS)
-    add("--cores", type=int, choices=range(1, most_cores + 1), default=most_cores)
     add = parser.add_mutually_exclusive_group().add_argument
     add("--resume", action="store_true", help="skip the problems that speed.json has")
     add("--ours", action="store_true", help="time bayesgpu again, and keep the peers' times")
@@ -61,13 +53,6 @@ def parse_arguments() -> argparse.Namespace:
         ):
             parser.error(f"{name} needs a --folder that holds {name}/data.json")
     return args
-
-
-def reference_of(folder: Path | None, name: str) -> Variables:
-    if folder is None or not (path := folder / name / "reference.json").exists():
-        return {}
-    parameters: Variables = json.loads(path.read_text())["parameters"]
-    return parameters
 
 
 def prepare(args: argparse.Namespace, product: Product, name: str) -> None:
@@ -93,7 +78,7 @@ def measure(
         kept.ours = ours
         return
     results[name] = Result(
-        args.target_ess, args.cores, ours, reference=reference_of(args.folder, name)
+        args.target_ess, args.cores, ours, reference=records.load_reference(args.folder, name)
     )
     print(f"  bayesgpu: {compare(results, name).ours.seconds:.3g} s", file=sys.stderr)
     if args.peers and not args.ours:
@@ -111,10 +96,7 @@ def affordable_cap(cap: float, seconds_left: float, names: list[str]) -> float:
 
 def main() -> int:
     args = parse_arguments()
-    end_children_on_signals()
-    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: args.cores])
-    product = Product(args.program, "cpu", lambda: LONGEST_CALL, args.folder)
-    args.out.mkdir(parents=True, exist_ok=True)
+    product = command_line.begin(args, LONGEST_CALL)
     results = records.load(args.out / "speed.json")
     names = [n for n in args.problems if not args.report and not (args.resume and n in results)]
     deadline = time.monotonic() + 60 * (args.minutes or float("inf"))
@@ -140,8 +122,7 @@ def main() -> int:
         if not comparisons:
             sys.exit(f"{args.out / 'speed.json'} has no fit of ours.")
         text = report(ordered, comparisons)
-        print(text)
-        (args.out / "speed.md").write_text(text + "\n")
+        command_line.publish(args, "speed", text)
         draw_chart(comparisons, args.out / "speed.svg")
     return int(failed)
 

@@ -64,7 +64,7 @@ class Chains:
 def command(model: str, method: Sequence[str], data: Path, seed: int, output: Path) -> list[object]:
     return [
         *[stan_build.program(model).path, *method, "data", f"file={data}"],
-        *["random", f"seed={seed}", "output", f"file={output}", "refresh=0"],
+        *["random", f"seed={seed}", "output", f"file={output}"],
     ]
 
 
@@ -80,7 +80,7 @@ def sample(
     """Runs the chains beside `data`. Each core has `cap` seconds, not counting the reading."""
     files = [data.with_name(f"chain{number}.csv") for number in range(chains)]
     commands = [
-        command(model, ["sample", *settings, f"id={number + 1}"], data, seed, file)
+        [*command(model, ["sample", *settings, f"id={number + 1}"], data, seed, file), "refresh=0"]
         for number, file in enumerate(files)
     ]
 

@@ -1,6 +1,6 @@
 """nutpie with its default warm-up, on the gradients of the Stan models. Runs in a worker."""
 
-import time
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -41,6 +41,8 @@ class Sampler:
         trace = self._sampling.wait()
         tuning = trace.warmup_sample_stats.n_steps.values.sum(1)
         kept = trace.sample_stats.n_steps.values.sum(1)
+        if list(tuning + kept) != [history[-1][0] for history in self._histories]:
+            raise RuntimeError("nutpie did not report the end of every chain.")
         warmup = self._seconds_until(tuning)
         sites = {name: site.values for name, site in trace.posterior.data_vars.items()}
         return write_draws(self._problem, sites) | {
@@ -54,13 +56,13 @@ class Sampler:
     def seconds_per_gradient(self) -> float:
         """Between two reports of progress, so that finding a start and a step size is left out."""
         sampling = self._begin(chains=self._cores, seed=1, maxdepth=5)
-        while not sampling.is_finished and not all(
-            len(history) > 2 and history[-1][1] - history[1][1] > 0.5
-            for history in self._histories[: self._cores]
-        ):
-            time.sleep(0.1)
+        histories = self._histories[: self._cores]
+        while not all(len(h) > 2 and h[-1][1] - h[1][1] > 0.5 for h in histories):
+            with suppress(TimeoutError):
+                sampling._sampler.wait(0.1)
+                break
         sampling.cancel()
-        spans = [np.subtract(history[-1], history[1]) for history in self._histories[: self._cores]]
+        spans = [np.subtract(h[-1], h[1] if len(h) > 2 else h[0]) for h in histories]
         steps, seconds = np.sum(spans, 0)
         return float(seconds / steps / self._cores)
 

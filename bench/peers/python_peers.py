@@ -23,6 +23,7 @@ class PythonPeer(Peer):
     """Calls the methods of a class in `module`, by way of worker.py."""
 
     module: str
+    environment: tuple[str, ...] = ()
 
     def __init__(
         self,
@@ -73,7 +74,14 @@ class PythonPeer(Peer):
             setup = {"problem": asdict(self.problem), "cores": self.cores, **self._options}
             worker = Path(__file__).parent.parent / "worker.py"
             self._worker = Child(
-                [self._python, worker, self.module, json.dumps(setup, default=str)]
+                [
+                    "env",
+                    *self.environment,
+                    self._python,
+                    worker,
+                    self.module,
+                    json.dumps(setup, default=str),
+                ]
             )
         self._worker.send(json.dumps([method, arguments]))
         return json.loads(
@@ -84,6 +92,8 @@ class PythonPeer(Peer):
 class Nutpie(PythonPeer):
     name = "nutpie"
     module = "peers.nutpie_sampler"
+    # The models are built by conda's compiler, which may be newer than the system's.
+    environment = (f"LD_PRELOAD={stan_build.PREFIX}/lib/libstdc++.so.6",)
     # The lesser of its defaults.
     warmup = 400
 
