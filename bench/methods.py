@@ -13,7 +13,7 @@ import command_line
 from peers import cmdstan_methods
 from peers.python_peers import BlackJax
 from product import Product
-from records import Approximation, Result, Run, Variables, load_reference
+from records import Approximation, Problem, Result, Run, Variables, load_reference
 from report import time_of
 from scoring import score
 from tables import figure, seconds, table
@@ -34,7 +34,7 @@ BESIDE_CHEES = [*catalogue.CHEAP, "irt"]
 TARGET_ESS = 4000
 SEEDS = 3
 SECONDS_FOR_SEEDS = 1.5
-LONGEST_APPROXIMATION = 20
+LONGEST_APPROXIMATION = 10
 # To start the program and compile a model, on top of the cap.
 SECONDS_TO_START = 2
 
@@ -49,28 +49,27 @@ def errors(approximation: Approximation, truth: Variables) -> tuple[float, float
     return error("mean"), error("sd")
 
 
-def cmdstan_runs(product: Product, name: str, method: str, cores: int) -> list[Approximation]:
-    """Seeds that fail are left out, which favours CmdStan."""
+def cmdstan_runs(problem: Problem, method: str, cores: int) -> tuple[list[Approximation], str]:
+    """Also what to say if there are none. Seeds that fail are left out, which favours CmdStan."""
     runs: list[Approximation] = []
-    with product.problem(name) as problem:
-        for seed in range(1, SEEDS + 1):
-            if sum(run.seconds for run in runs) > SECONDS_FOR_SEEDS:
-                break
-            try:
-                runs.append(
-                    cmdstan_methods.approximate(problem, method, seed, cores, LONGEST_APPROXIMATION)
-                )
-            except RuntimeError as error:
-                print(f"  CmdStan, seed {seed}: {str(error)[-200:]}", file=sys.stderr)
-            except TimeoutError:
-                print(f"  CmdStan, seed {seed}: out of time", file=sys.stderr)
-                break
-    return runs
+    for seed in range(1, SEEDS + 1):
+        if sum(run.seconds for run in runs) > SECONDS_FOR_SEEDS:
+            break
+        try:
+            runs.append(
+                cmdstan_methods.approximate(problem, method, seed, cores, LONGEST_APPROXIMATION)
+            )
+        except RuntimeError as error:
+            print(f"  CmdStan, seed {seed}: {str(error)[-200:]}", file=sys.stderr)
+        except TimeoutError:
+            return runs, f"Stopped at {seconds(LONGEST_APPROXIMATION)}"
+    return runs, "Failed"
 
 
 def approximation_row(
-    product: Product, name: str, method: str, truth: Variables, cores: int
+    product: Product, problem: Problem, method: str, truth: Variables, cores: int
 ) -> list[str]:
+    name = problem.name
     print(f"{name}, {method}", file=sys.stderr)
     try:
         runs = product.call(
@@ -85,7 +84,7 @@ def approximation_row(
     except (RuntimeError, subprocess.TimeoutExpired) as error:
         print(f"  {error}", file=sys.stderr)
         ours = []
-    theirs = cmdstan_runs(product, name, method, cores)
+    theirs, failure = cmdstan_runs(problem, method, cores)
 
     def log_density(run: Approximation) -> float:
         point = json.dumps({key: known["mean"] for key, known in run.variables.items()})
@@ -106,7 +105,8 @@ def approximation_row(
     return [
         METHODS[method],
         name,
-        *(seconds(time) if math.isfinite(time) else "Failed" for time in times),
+        seconds(times[0]) if ours else "Failed",
+        seconds(times[1]) if theirs else failure,
         figure(times[1] / times[0]) if ours and theirs else "",
         accuracy(ours) + ("" if all(run.clean for run in ours) else " (warns)"),
         accuracy(theirs),
@@ -114,13 +114,13 @@ def approximation_row(
 
 
 def approximations(args: argparse.Namespace, product: Product) -> str:
-    names = args.problems or APPROXIMATED
-    truths = {name: product.fit(name, seeds=1, sampler="nuts")[0].variables for name in names}
-    rows = [
-        approximation_row(product, name, method, truths[name], args.cores)
-        for method in METHODS
-        for name in names
-    ]
+    by_method: dict[str, list[list[str]]] = {method: [] for method in METHODS}
+    for name in args.problems or APPROXIMATED:
+        truth = product.fit(name, seeds=1, sampler="nuts")[0].variables
+        with product.problem(name) as problem:
+            for method, rows in by_method.items():
+                rows.append(approximation_row(product, problem, method, truth, args.cores))
+    rows = [row for rows in by_method.values() for row in rows]
     header = ["Method", "Problem", "bayesgpu", "CmdStan", "Times sooner"]
     return (
         "### Optimisation and approximations\n\n"

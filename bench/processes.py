@@ -73,6 +73,10 @@ class Child:
         line, _, self._unread = self._unread.partition(b"\n")
         return line.decode()
 
+    def cpu_seconds(self) -> float:
+        fields = Path(f"/proc/{self._process.pid}/stat").read_text().rpartition(")")[2].split()
+        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
     def kill(self) -> None:
         with contextlib.suppress(ProcessLookupError):
             if self._process.returncode is None:

@@ -1,6 +1,5 @@
 """How bayesgpu's cost follows the machine, the size of a problem, the engine and the precision."""
 
-import sys
 from typing import Any
 
 import command_line
@@ -8,12 +7,12 @@ from product import Product
 from tables import figure, megabytes, table
 
 # Short runs of shallow trees, so that both sizes do the same work for each step.
-BRIEF = {"seeds": 1, "chains": 16, "warmup": 25, "draws": 15, "max_depth": 3, "sampler": "nuts"}
+BRIEF = {"seeds": 1, "chains": 16, "warmup": 25, "draws": 10, "max_depth": 3, "sampler": "nuts"}
 # What grows, in which problem, by which option, from what, and with which other options.
 TENFOLD: list[tuple[str, str, str, int, dict[str, int]]] = [
-    ("Rows", "logistic_small", "rows", 20_000, {}),
+    ("Rows", "logistic_small", "rows", 10_000, {}),
     ("Rows", "crossed_large", "rows", 30_000, {"columns": 1000}),
-    ("Predictors", "logistic_small", "columns", 54, {"rows": 10_000}),
+    ("Predictors", "logistic_small", "columns", 54, {"rows": 5000}),
     ("Levels", "crossed_large", "columns", 2000, {"rows": 40_000}),
     ("Steps in time", "volatility_large", "rows", 300, {}),
     ("Chains", "crossed_small", "chains", 16, {}),
@@ -123,11 +122,9 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     args = parser.parse_args()
     scaling = Scaling(command_line.begin(args, longest_call=120), args.cores)
-    sections = []
-    for part in (getattr(scaling, name) for name in args.only):
-        print(part.__doc__, file=sys.stderr)
-        sections.append(f"### {part.__doc__}\n\n{part()}")
-    command_line.publish(args, "scaling", "\n\n".join(sections))
+    for name in args.only:
+        part = getattr(scaling, name)
+        command_line.publish(args, f"scaling_{name}", f"### {part.__doc__}\n\n{part()}\n")
 
 
 if __name__ == "__main__":

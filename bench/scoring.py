@@ -115,13 +115,16 @@ def peer_scores(result: Result) -> dict[str, Score]:
     return scores
 
 
-def gradients_to_target(results: dict[str, Result], problem: str, sampler: str) -> float | None:
-    """What the sampler spent on the largest smaller size of the model that it finished."""
-    while (problem := SMALLER.get(problem, "")) in results:
-        found = peer_scores(results[problem]).get(sampler)
-        if found and found.runs and math.isfinite(found.least_seconds):
-            return found.least_seconds / found.seconds_per_gradient
-    return None
+def gradients_to_target(results: dict[str, Result], problem: str, sampler: str) -> float:
+    """What the sampler spent on a smaller size of the model, finished or not. 0 if unknown."""
+    gradients = 0.0
+    while problem := SMALLER.get(problem, ""):
+        found = peer_scores(results[problem]).get(sampler) if problem in results else None
+        if found and math.isfinite(found.least_seconds):
+            gradients = max(gradients, found.least_seconds / found.seconds_per_gradient)
+            if found.runs:
+                break
+    return gradients
 
 
 @dataclass(frozen=True)

@@ -12,9 +12,11 @@ def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
 
 
 def figure(value: float) -> str:
-    """To two significant digits, which is all that timings have, and with no exponent."""
+    """To two significant digits, which is all that timings have."""
     if not math.isfinite(value) or value == 0:
         return f"{value:g}"
+    if abs(value) >= 1e9:
+        return f"{value:.1e}"
     rounded = float(f"{value:.2g}")
     return f"{rounded:,.{max(0, 1 - math.floor(math.log10(abs(rounded))))}f}"
 

@@ -45,9 +45,14 @@ def approximate(problem: Problem, method: str, seed: int, cores: int, cap: float
         skipped_rows = 1  # The approximation's mean.
 
     output = Output.read(file)
+    if len(output.rows) <= skipped_rows:
+        raise RuntimeError("CmdStan wrote no result.")
     variables = {}
     for key in output.keys:
         draws = output.column(key)[skipped_rows:]
         mean = fmean(draws)
-        variables[key] = {"mean": mean, "sd": math.sqrt(fmean((x - mean) ** 2 for x in draws))}
+        variables[key] = {
+            "mean": mean,
+            "sd": math.dist(draws, [mean] * len(draws)) / math.sqrt(len(draws)),
+        }
     return Approximation(seconds, variables)

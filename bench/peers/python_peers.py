@@ -24,6 +24,7 @@ class PythonPeer(Peer):
 
     module: str
     environment: tuple[str, ...] = ()
+    pays_for_idle_cores = True
 
     def __init__(
         self,
@@ -43,13 +44,16 @@ class PythonPeer(Peer):
 
     def run(self, setting: str, seed: int, cap: float) -> Run | float:
         self._call("start", setting=setting, seed=seed)
+        assert self._worker
+        before = self._worker.cpu_seconds()
         try:
             self._call("sample", cap)
         except TimeoutError:
+            busy = (self._worker.cpu_seconds() - before) / self.cores
             self.close()
             if self._seconds_left() <= 0:
                 raise
-            return cap
+            return cap if self.pays_for_idle_cores else min(cap, busy)
         result = self._call("report")
         draws = (self.problem.folder / "draws").read_bytes()
         return Run(
@@ -94,6 +98,7 @@ class Nutpie(PythonPeer):
     module = "peers.nutpie_sampler"
     # The models are built by conda's compiler, which may be newer than the system's.
     environment = (f"LD_PRELOAD={stan_build.PREFIX}/lib/libstdc++.so.6",)
+    pays_for_idle_cores = False
     # The lesser of its defaults.
     warmup = 400
 

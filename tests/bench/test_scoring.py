@@ -11,9 +11,11 @@ from dataclasses import replace
 from pathlib import Path
 
 import records
+from peers.base import Peer
 from processes import Child
-from race import cap_for
-from records import Capped, Result, Run
+from product import Product
+from race import Limits, cap_for, race
+from records import Capped, Problem, Result, Run
 from report import speed_table, totals
 from scoring import Comparison, compare
 
@@ -112,7 +114,43 @@ class Scoring(unittest.TestCase):
         self.assertIn("geometric mean of 1, > 6.0 times", totals([comparison]))
 
 
+class SteadyPeer(Peer):
+    """Its setting "slow" takes ten times the 100,000 gradients of "fast"."""
+
+    name = "peer"
+
+    def __init__(self, gradient: float) -> None:
+        super().__init__(Product(Path(), "cpu"), Problem("", "", Path(), {}), cores=2)
+        self.gradient = gradient
+        self.caps: list[float] = []
+
+    def settings(self, parameters: int) -> list[str]:
+        return ["fast", "slow"]
+
+    def compile(self, setting: str) -> float:
+        return 1
+
+    def run(self, setting: str, seed: int, cap: float) -> Run | float:
+        self.caps.append(cap)
+        phase = self.gradient * (20_000 if setting == "fast" else 200_000)
+        finished = replace(run(self.sampler(setting), phase), seconds_per_gradient=self.gradient)
+        return finished if 2 * phase < cap else cap
+
+    def seconds_per_gradient(self) -> float:
+        return self.gradient
+
+
 class Caps(unittest.TestCase):
+    def test_a_size_that_no_setting_could_finish_gets_bounds_and_estimates(self) -> None:
+        results = {"gp_small": Result(4000, 2, [OURS]), "gp_large": Result(4000, 2, [run("o", 4)])}
+        small, large = SteadyPeer(1e-4), SteadyPeer(1e-2)
+        race(results, "gp_small", [small], Limits(cap=30, seeds=1))
+        race(results, "gp_large", [large], Limits(cap=30, seeds=1))
+        self.assertEqual((small.caps, large.caps), ([30, 15], []))
+        self.assertEqual(compare(results, "gp_small").ratio, 2)
+        row = "| 20 s | > 80 s (≈ 1,000 s) | > 80 s (≈ 1,500 s) | > 4.0 (≈ 50) |"
+        self.assertIn(row, speed_table([compare(results, "gp_large")]))
+
     def test_a_peer_runs_for_as_long_as_that_can_change_the_ratio(self) -> None:
         self.assertEqual(cap_for(30, ours=1, best_peer=math.inf, expected=0), 30)
         self.assertEqual(cap_for(30, ours=1, best_peer=10, expected=0), 15)
@@ -125,6 +163,7 @@ class Caps(unittest.TestCase):
             status = Path(f"/proc/{child.read_line()}/status")
             with self.assertRaises(TimeoutError):
                 child.read_line(time.monotonic() + 0.01)
+            self.assertLess(child.cpu_seconds(), 10)
 
         def alive() -> bool:
             try:
