@@ -10,6 +10,8 @@ namespace bayesgpu::generated {
 constexpr int kLanes = 8;
 /// Rows that go through each costly function together.
 constexpr Int kBatch = 16;
+/// Of the squares in which matrices are factorised.
+constexpr Int kBlockSide = 4;
 
 #if BG_WIDTH == 8
 
@@ -89,7 +91,7 @@ BG_INLINE Real operator-(const Real& x) { return {-x.low, -x.high}; }
 BG_OPERATOR(Real, +) BG_OPERATOR(Real, -) BG_OPERATOR(Real, *) BG_OPERATOR(Real, /)
 BG_OPERATOR(Comparisons, <) BG_OPERATOR(Comparisons, <=) BG_OPERATOR(Comparisons, >)
 BG_OPERATOR(Comparisons, ==) BG_OPERATOR(Comparisons, !=)
-BG_ON_HALVES(exp) BG_ON_HALVES(log) BG_ON_HALVES(log1p) BG_ON_HALVES(tanh)
+BG_ON_HALVES(exp) BG_ON_HALVES(log) BG_ON_HALVES(log1p) BG_ON_HALVES(tanh) BG_ON_HALVES(in_registers)
 BG_EACH_INSTRUCTION(BG_ON_HALVES) BG_EACH_UNARY(BG_ON_HALVES) BG_EACH_BINARY(BG_ON_HALVES_OF_TWO)
 // clang-format on
 

@@ -37,6 +37,14 @@ BG_INLINE void write_vector(double* address, Vector value) {
   __builtin_memcpy(address, &value, sizeof value);
 }
 
+/// Keeps the compiler from loading a value again for each of its uses.
+BG_INLINE Vector in_registers(Vector value) {
+#ifdef __x86_64__
+  asm("" : "+v"(value));
+#endif
+  return value;
+}
+
 template <class Mask, class Value>
 BG_INLINE Value where(Mask mask, Value a, Value b) {
   return mask ? a : b;

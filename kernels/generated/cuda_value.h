@@ -20,10 +20,12 @@ constexpr int kFoldTotals = 1;
 constexpr Int kBatch = 1;
 constexpr Int kTileLength = 1;
 constexpr Int kTileSide = 2;
+constexpr Int kBlockSide = 2;
 
 BG_FUNCTION Real real(double value) { return value; }
 BG_FUNCTION Single single(float value) { return value; }
 BG_FUNCTION Single narrow(Real x) { return static_cast<Single>(x); }
+BG_FUNCTION Real in_registers(Real x) { return x; }
 BG_FUNCTION Real widen(Single x) { return x; }
 
 BG_FUNCTION Real load(const Frame& frame, const double* buffer, Int element) {

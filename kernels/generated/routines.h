@@ -12,28 +12,50 @@ struct Range {
   Int end;
 };
 
-BG_FUNCTION Range tile_at(Int begin, Int size) { return {begin, smaller(begin + kTileSide, size)}; }
+BG_FUNCTION Range block_at(Int begin, Int size) {
+  return {begin, smaller(begin + kBlockSide, size)};
+}
 
-/// Calls `finish(i, j, total)` for each element of a tile, row by row, with the sum of
-/// `left(i, k) * right(j, k)` over `depth`.
+/// Calls `finish(i, j, total)` for each element of a block, row by row, with the sum of
+/// `left(i, k) * right(j, k)` over `depth`. The block's operands pass through the first cache a
+/// stretch at a time, and a tile of its totals through the registers.
 template <class Left, class Right, class Finish>
-BG_INLINE void multiply_tile(Range rows, Range columns, Range depth, Left left, Right right,
-                             Finish finish) {
-  constexpr Int kSize = kTileSide * kTileSide;
-  Real totals[kSize];
-  BG_UNROLL for (Real& total : totals) total = real(0);
-  for (Int k = depth.begin; k < depth.end; ++k) {
-    BG_UNROLL for (Int e = 0; e < kSize; ++e) {
-      totals[e] = totals[e] + left(smaller(rows.begin + e / kTileSide, rows.end - 1), k) *
-                                  right(smaller(columns.begin + e % kTileSide, columns.end - 1), k);
+BG_INLINE void multiply_block(Range rows, Range columns, Range depth, Left left, Right right,
+                              Finish finish) {
+  constexpr Int kStretch = 32;
+  constexpr Int kTileSize = kTileSide * kTileSide;
+  Real totals[kBlockSide][kBlockSide];
+  const auto total = [&](Int i, Int j) -> Real& {
+    return totals[i - rows.begin][j - columns.begin];
+  };
+  for (Int start = depth.begin; start < depth.end; start += kStretch) {
+    for (Int top = rows.begin; top < rows.end; top += kTileSide) {
+      for (Int first = columns.begin; first < columns.end; first += kTileSide) {
+        Real tile[kTileSize];
+        BG_UNROLL for (Int e = 0; e < kTileSize; ++e) {
+          tile[e] =
+              start == depth.begin ? real(0) : total(top + e / kTileSide, first + e % kTileSide);
+        }
+        for (Int k = start; k < smaller(start + kStretch, depth.end); ++k) {
+          Real factors[kTileSide];
+          BG_UNROLL for (Int i = 0; i < kTileSide; ++i) {
+            factors[i] = in_registers(left(smaller(top + i, rows.end - 1), k));
+          }
+          BG_UNROLL for (Int j = 0; j < kTileSide; ++j) {
+            const Real other = in_registers(right(smaller(first + j, columns.end - 1), k));
+            BG_UNROLL for (Int i = 0; i < kTileSide; ++i) {
+              tile[i * kTileSide + j] = tile[i * kTileSide + j] + factors[i] * other;
+            }
+          }
+        }
+        BG_UNROLL for (Int e = 0; e < kTileSize; ++e)
+            total(top + e / kTileSide, first + e % kTileSide) = tile[e];
+      }
     }
   }
-  // Indexing the totals themselves by a variable would keep them out of the registers.
-  Real results[kSize];
-  BG_UNROLL for (Int e = 0; e < kSize; ++e) results[e] = totals[e];
   for (Int i = rows.begin; i < rows.end; ++i) {
     for (Int j = columns.begin; j < columns.end; ++j) {
-      finish(i, j, results[(i - rows.begin) * kTileSide + j - columns.begin]);
+      finish(i, j, depth.begin < depth.end ? total(i, j) : real(0));
     }
   }
 }
@@ -43,8 +65,8 @@ template <class Frame>
 BG_FUNCTION void cholesky(const Frame f, Int matrix, Int factor, Int status, Int n) {
   const auto lower = [&](Int i, Int k) { return load(f, f.work, factor + i * n + k); };
   Real failed = real(0);
-  for (Int first = 0; first < n; first += kTileSide) {
-    Real inverses[kTileSide];
+  for (Int first = 0; first < n; first += kBlockSide) {
+    Real inverses[kBlockSide];
     const auto finish = [&](Int i, Int j, Real known) {
       if (j > i) return;
       for (Int k = first; k < j; ++k) known = known + lower(i, k) * lower(j, k);
@@ -54,8 +76,8 @@ BG_FUNCTION void cholesky(const Frame f, Int matrix, Int factor, Int status, Int
       store(f, f.work, factor + j * n + j, sqrt(rest));
       inverses[j - first] = 1.0 / lower(j, j);
     };
-    for (Int top = first; top < n; top += kTileSide) {
-      multiply_tile(tile_at(top, n), tile_at(first, n), {0, first}, lower, lower, finish);
+    for (Int top = first; top < n; top += kBlockSide) {
+      multiply_block(block_at(top, n), block_at(first, n), {0, first}, lower, lower, finish);
     }
   }
   store(f, f.work, status, failed);
@@ -66,9 +88,9 @@ BG_FUNCTION void cholesky(const Frame f, Int matrix, Int factor, Int status, Int
 template <class Matrix, class Side, class Get, class Set, class Starts>
 BG_INLINE void substitute(Int n, Int columns, bool unit_diagonal, Matrix matrix, Side side, Get get,
                           Set set, Starts starts) {
-  for (Int top = 0; top < n; top += kTileSide) {
-    const Range rows = tile_at(top, n);
-    Real inverses[kTileSide];
+  for (Int top = 0; top < n; top += kBlockSide) {
+    const Range rows = block_at(top, n);
+    Real inverses[kBlockSide];
     for (Int i = top; i < rows.end; ++i) {
       inverses[i - top] = unit_diagonal ? real(1) : 1.0 / matrix(i, i);
     }
@@ -76,8 +98,8 @@ BG_INLINE void substitute(Int n, Int columns, bool unit_diagonal, Matrix matrix,
       for (Int k = top; k < i; ++k) known = known + matrix(i, k) * get(c, k);
       set(c, i, (side(c, i) - known) * inverses[i - top]);
     };
-    for (Int c = 0; c < columns && starts(c) < rows.end; c += kTileSide) {
-      multiply_tile(rows, tile_at(c, columns), {starts(c), top}, matrix, get, finish);
+    for (Int c = 0; c < columns && starts(c) < rows.end; c += kBlockSide) {
+      multiply_block(rows, block_at(c, columns), {starts(c), top}, matrix, get, finish);
     }
   }
 }
@@ -110,13 +132,13 @@ BG_FUNCTION void cholesky_inverse(const Frame f, Int factor, Int inverse, Int ro
         if (i >= c) store(f, f.work, root + c * n + i, value);
       },
       [](Int c) { return c; });
-  for (Int top = 0; top < n; top += kTileSide) {
-    for (Int first = 0; first <= top; first += kTileSide) {
-      multiply_tile(tile_at(top, n), tile_at(first, n), {top, n}, upper, upper,
-                    [&](Int i, Int j, Real total) {
-                      store(f, f.work, inverse + i * n + j, total);
-                      store(f, f.work, inverse + j * n + i, total);
-                    });
+  for (Int top = 0; top < n; top += kBlockSide) {
+    for (Int first = 0; first <= top; first += kBlockSide) {
+      multiply_block(block_at(top, n), block_at(first, n), {top, n}, upper, upper,
+                     [&](Int i, Int j, Real total) {
+                       store(f, f.work, inverse + i * n + j, total);
+                       store(f, f.work, inverse + j * n + i, total);
+                     });
     }
   }
 }

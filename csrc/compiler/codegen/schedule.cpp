@@ -1,6 +1,7 @@
 #include "csrc/compiler/codegen/schedule.h"
 
 #include <algorithm>
+#include <bit>
 
 namespace bayesgpu::compiler {
 namespace {
@@ -24,11 +25,14 @@ generated::Combine allocate_record(const Plan& plan, const Phase& phase, Schedul
 
 Blocking choose_blocking(const Phase& phase, int64_t record_size, const SplitPolicy& policy) {
   const int64_t cost = phase.rows * phase.row_cost;
-  // Each block clears and merges a record, which must stay a small part of its work.
-  const int64_t block_cost = std::max(policy.min_block_cost, 16 * record_size);
-  const int64_t wanted = cost < policy.min_phase_cost
-                             ? 1
-                             : std::clamp<int64_t>(cost / block_cost, 1, policy.max_blocks);
+
+  const int64_t block_cost =
+      std::max(policy.min_block_cost, policy.min_cost_per_total * record_size);
+  int64_t wanted = cost < policy.min_phase_cost
+                       ? 1
+                       : std::clamp<int64_t>(cost / block_cost, 1, policy.max_blocks);
+  // A few blocks should divide evenly among threads.
+  if (wanted < 16) wanted = std::bit_floor<uint64_t>(wanted);
   const int64_t block_rows = divide_up(phase.rows, wanted);
   return {block_rows, divide_up(phase.rows, block_rows), record_size};
 }
@@ -46,11 +50,11 @@ void add_phase_step(Schedule& schedule, int phase, int blocks) {
 }  // namespace
 
 // Below about 0.1 ms a tile, waking other threads at every tick costs more than it gains.
-SplitPolicy SplitPolicy::for_cpu() { return {400'000, 50'000, generated::kFanIn}; }
+SplitPolicy SplitPolicy::for_cpu() { return {400'000, 50'000, generated::kFanIn, 64}; }
 
 // Enough threads to fill the largest cards, but no split that saves less than its two launches.
 SplitPolicy SplitPolicy::for_cuda(int64_t chains) {
-  return {2'000, 250, divide_up(int64_t{1} << 18, chains)};
+  return {2'000, 250, divide_up(int64_t{1} << 18, chains), 16};
 }
 
 generated::Reduction reduction_of(Op op) {

@@ -33,6 +33,8 @@ struct SplitPolicy {
   int64_t min_phase_cost;
   int64_t min_block_cost;
   int64_t max_blocks;
+  /// Each block clears and merges a record, which must stay a small part of its work.
+  int64_t min_cost_per_total;
 
   static SplitPolicy for_cpu();
   static SplitPolicy for_cuda(int64_t chains);
