@@ -129,14 +129,18 @@ void add_sampling(Flags& flags, Options& options) {
   flags.add("--seed", "N", "[a fresh one]", options.seed);
   add_init(flags, options.init);
   flags.add("--threads", "N", "[one for each core]", options.threads);
-  flags.add("--sampler", "NAME", "auto, nuts, hmc, or without gradients rwmh or slice [auto]", options.sampler);
+  flags.add("--sampler", "NAME", "auto, nuts, hmc, or without gradients rwmh or slice [auto]",
+            options.sampler);
   flags.add("--metric", "NAME", "auto, diagonal, low_rank or dense [auto]", options.metric);
-  flags.add("--target-accept", "P", "The step size's acceptance rate [0.8 for nuts]", options.target_accept);
+  flags.add("--target-accept", "P", "The step size's acceptance rate [0.8 for nuts]",
+            options.target_accept);
   flags.add("--max-depth", "N", "Of a trajectory's tree [10]", options.max_depth);
   flags.add("--trajectory-length", "X", "The longest of hmc, in posterior sds [learned]",
             options.trajectory_length);
   flags.add("--target-ess", "N", "That every parameter needs [1000, or 400 with --draws]",
             options.target_ess);
+  flags.add("--precision", "NAME", "float64, or float32 on rows of data while accurate [float64]",
+            options.precision);
   flags.add("--max-draws", "N", "Where the automatic stop gives up [10000]", options.max_draws);
   flags.add("--step-size", "X", "Where warm-up starts from", options.step_size);
   flags.add_call(

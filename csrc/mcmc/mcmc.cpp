@@ -20,7 +20,9 @@ Fit fit_with(EngineFactory make_engine, const Posterior& posterior, const Settin
   std::unique_ptr<Engine> engine;
   {
     const Stopwatch stopwatch(info.seconds.compile);
-    engine = make_engine(posterior.log_density(), {settings.device, padded_width(settings.chains), settings.gradients()});
+    engine = make_engine(posterior.log_density(),
+                         {settings.device, padded_width(settings.chains), settings.gradients(),
+                          origin.options.precision == "float32"});
   }
   Progress progress(origin.options.progress ? stderr : nullptr);
   Run run(posterior, std::move(engine), settings, origin.options.init, progress, std::move(info),

@@ -93,7 +93,9 @@ Run::Run(Posterior posterior, std::unique_ptr<Engine> engine, Settings settings,
                       posterior_.dim()),
         start.positions, settings_.seed, settings_.max_depth, [this](double fraction) {
           progress_.show(fraction);
-          if (fraction == 1) check_engine(0);
+          if (fraction < 1) return;
+          check_engine(0);
+          review_precision();
         });
     transition_ = warm_up(*chains_, start.gradients, settings_, progress_, report);
     report_transition();
@@ -168,6 +170,12 @@ Fit Run::fit() {
     const Stopwatch stopwatch(seconds.compile);
     check_engine(kCheckedPositions);
   }
+  state_.info.precision = engine_->precision();
+  if (state_.info.precision != state_.origin.options.precision) {
+    state_.info.notices.emplace_back(
+        "The fit ended in float64: float32 was too coarse for this model, or it has no compiled "
+        "loop over many rows.");
+  }
   state_.info.gradients = chains_->gradients();
   state_.info.inverse_metric_diagonal = to_vector(chains_->metric().marginal_variances());
   seconds.total = seconds.compile + seconds.warmup + seconds.sampling;
@@ -212,6 +220,10 @@ const Assessment& Run::assess_draws() {
   state_.values = join(values_, 1);
   state_.stats = to_stats(join(statistics_, 2), settings_.max_depth);
   return assessment_.emplace(assess(state_));
+}
+
+void Run::review_precision() {
+  if (state_.origin.options.precision == "float32") engine_->review_precision(chains_->positions());
 }
 
 void Run::check_engine(int64_t checked) {

@@ -63,6 +63,7 @@ class Run {
   bool nuts_may_do_better();
   void start_afresh_with_nuts();
   void report_transition();
+  void review_precision();
   void draw_window(int64_t draws);
   const Assessment& assess_draws();
   /// Asks the engine about the chains' past, and about `checked` of their present positions.

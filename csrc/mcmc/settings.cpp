@@ -97,6 +97,7 @@ void validate(const Options& options) {
   require_among("init", options.init.method, {"random", "pathfinder"});
   require_among("engine", options.engine, {"auto", "compiled", "autograd"});
   require_among("sampler", options.sampler, kSamplerNames);
+  require_among("precision", options.precision, {"float64", "float32"});
   require_among("metric", options.metric, kMetricNames);
   require_positive("target_ess", options.target_ess);
   require_positive("step_size", options.step_size);

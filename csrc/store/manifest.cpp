@@ -70,6 +70,7 @@ void for_each_field(Record& record, const Field& field) {
     field("pareto_k", record.pareto_k);
     field("method", record.method);
     field("trajectory_length", record.trajectory_length);
+    field("precision", record.precision);
   } else {
     static_assert(std::is_same_v<Type, Options>);
     field("chains", record.chains);
@@ -90,6 +91,7 @@ void for_each_field(Record& record, const Field& field) {
     field("step_size", record.step_size);
     field("progress", record.progress);
     field("trajectory_length", record.trajectory_length);
+    field("precision", record.precision);
   }
 }
 

@@ -65,29 +65,35 @@ template <Reduction kOp, class Term, class Finish>
 BG_INLINE void fold_each(Int count, Int length, Term term, Finish finish) {
   using Value = decltype(term(0, 0));
   constexpr Int kTotals = sizeof(Value) < sizeof(Real) ? 8 : kTileLength;
-  Int first = 0;
-  for (; first + kTotals <= count; first += kTotals) {
+  // The last tile overlaps the one before, which costs no more than a single total's waits.
+  for (Int done = 0; done < count && count >= kTotals; done += kTotals) {
+    const Int first = smaller(done, count - kTotals);
+
     Value totals[kTotals];
     BG_UNROLL for (Value& total : totals) total = identity<Value>(kOp);
     for (Int k = 0; k < length; ++k) {
       BG_UNROLL for (Int i = 0; i < kTotals; ++i) totals[i] =
           reduce(kOp, totals[i], term(first + i, k));
     }
-    BG_UNROLL for (Int i = 0; i < kTotals; ++i) finish(first + i, totals[i]);
+    BG_UNROLL for (Int i = 0; i < kTotals; ++i) {
+      if (first + i >= done) finish(first + i, totals[i]);
+    }
   }
-  for (; first < count; ++first) {
+  for (Int first = 0; first < count && count < kTotals; ++first) {
     Value total = identity<Value>(kOp);
     for (Int k = 0; k < length; ++k) total = reduce(kOp, total, term(first, k));
     finish(first, total);
   }
 }
 
-// These two are the halves of a matrix product over a batch, whose `term` takes a row and a column.
+// These two are the halves of a matrix product, whose `term` takes a row and a column.
 
 template <Reduction kOp, class Value, class Term>
 BG_INLINE void fold_each_row(Value* results, Int rows, Int columns, Term term) {
   if constexpr (kBatch == 1) {
-    results[0] = fold<kOp>(0, columns, [&](Int column) { return term(0, column); });
+    for (Int row = 0; row < rows; ++row) {
+      results[row] = fold<kOp>(0, columns, [&](Int column) { return term(row, column); });
+    }
   } else {
     fold_each<kOp>(rows, columns, term, [&](Int row, Value total) { results[row] = total; });
   }

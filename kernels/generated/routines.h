@@ -143,41 +143,64 @@ BG_FUNCTION void cholesky_inverse(const Frame f, Int factor, Int inverse, Int ro
   }
 }
 
-/// Gauss-Jordan elimination. Each chain has its own pivots, so rows are exchanged by selection.
 template <class Frame>
-BG_FUNCTION void invert(const Frame f, Int matrix, Int inverse, Int status, Int reduced, Int n) {
-  const auto place = [&](Int i, Int k) {
-    return k < n ? reduced + i * n + k : inverse + i * n + k - n;
-  };
-  const auto get = [&](Int i, Int k) { return load(f, f.work, place(i, k)); };
-  const auto set = [&](Int i, Int k, Real value) { store(f, f.work, place(i, k), value); };
-  for (Int i = 0; i < n; ++i) {
-    for (Int k = 0; k < n; ++k) {
-      set(i, k, load(f, f.work, matrix + i * n + k));
-      set(i, n + k, real(i == k ? 1 : 0));
+BG_FUNCTION void copy_elements(const Frame& f, Int from, Int to, Int count) {
+  for (Int e = 0; e < count; ++e) store(f, f.work, to + e, load(f, f.work, from + e));
+}
+
+/// Exchanges line `j` of `n` with line number `pivot`, which counts from 1 and differs by chain.
+/// Lines are `spacing` apart, and have `length` elements that are `stride` apart.
+template <class Frame>
+BG_FUNCTION void exchange(const Frame& f, Int lines, Int n, Int spacing, Int length, Int stride,
+                          Int j, Real pivot) {
+  for (Int i = j + 1; i < n; ++i) {
+    const auto chosen = pivot == real(i + 1);
+    if (!any(chosen)) continue;
+    for (Int e = lines; e < lines + length * stride; e += stride) {
+      const Real above = load(f, f.work, e + j * spacing);
+      const Real below = load(f, f.work, e + i * spacing);
+      store(f, f.work, e + j * spacing, where(chosen, below, above));
+      store(f, f.work, e + i * spacing, where(chosen, above, below));
     }
   }
+}
+
+/// With partial pivoting, and LAPACK's layout, pivots and status.
+template <class Frame>
+BG_FUNCTION void lu_factor(const Frame f, Int matrix, Int factors, Int pivots, Int status, Int n) {
+  const auto get = [&](Int i, Int k) { return load(f, f.work, factors + i * n + k); };
+  copy_elements(f, matrix, factors, n * n);
   Real failed = real(0);
   for (Int j = 0; j < n; ++j) {
+    Real largest = fabs(get(j, j));
+    Real pivot = real(j + 1);
     for (Int i = j + 1; i < n; ++i) {
-      const auto larger = fabs(get(i, j)) > fabs(get(j, j));
-      for (Int k = j; k < 2 * n; ++k) {
-        const Real above = get(j, k);
-        const Real below = get(i, k);
-        set(j, k, where(larger, below, above));
-        set(i, k, where(larger, above, below));
-      }
+      pivot = where(fabs(get(i, j)) > largest, real(i + 1), pivot);
+      largest = maximum(fabs(get(i, j)), largest);
     }
-    failed = where(get(j, j) == real(0), real(j + 1), failed);
-    const Real scale = 1.0 / get(j, j);
-    for (Int k = j; k < 2 * n; ++k) set(j, k, get(j, k) * scale);
-    for (Int i = 0; i < n; ++i) {
-      if (i == j) continue;
-      const Real factor = get(i, j);
-      for (Int k = j; k < 2 * n; ++k) set(i, k, get(i, k) - factor * get(j, k));
+    store(f, f.work, pivots + j, pivot);
+    exchange(f, factors, n, n, n, 1, j, pivot);
+    failed = where(largest + failed == real(0), real(j + 1), failed);
+    const Real inverse = where(largest == real(0), real(0), 1.0 / get(j, j));
+    for (Int i = j + 1; i < n; ++i) {
+      const Real factor = get(i, j) * inverse;
+      store(f, f.work, factors + i * n + j, factor);
+      for (Int k = j + 1; k < n; ++k)
+        store(f, f.work, factors + i * n + k, get(i, k) - factor * get(j, k));
     }
   }
   store(f, f.work, status, failed);
+}
+
+/// Makes or undoes the exchanges of `lu_factor` in each of `count` vectors.
+template <class Frame>
+BG_FUNCTION void apply_pivots(const Frame f, Int pivots, Int vectors, Int results, Int n, Int count,
+                              bool undo) {
+  copy_elements(f, vectors, results, n * count);
+  for (Int step = 0; step < n; ++step) {
+    const Int j = undo ? n - 1 - step : step;
+    exchange(f, results, n, 1, count, n, j, load(f, f.work, pivots + j));
+  }
 }
 
 /// Down each column.

@@ -107,6 +107,28 @@ TEST(Condensing, LeavesRowsThatEnterInOtherWays) {
   for (const auto& function : functions) EXPECT_EQ(rows_left(2, function), kRows);
 }
 
+TEST(Tabulating, ComputesCostlyFunctionsOfCountsAndOfGroupsOnceEach) {
+  const at::Tensor count = codes(9, 1).to(at::kDouble);
+  const at::Tensor group = codes(20, 2);
+  const at::Tensor x = noise({kRows}, 3);
+  const LogDensity density = density_of(22, [=](Q q) {
+    const at::Tensor rising = at::where(count == 0, 0.0, (count + q[20].exp()).lgamma());
+    return (rising * (q[21] * x + q.index({group}).tanh()).sin()).sum();
+  });
+  expect_matches_autograd(*make_compiled_engine(density, {at::kCPU, kWidth}), density);
+  const Lowered lowered = lower(density, *make_cpu_target());
+  std::multiset<std::pair<compiler::Op, int64_t>> found;
+  for (const compiler::Stage& stage : lowered.plan.stages) {
+    const auto& phase = std::get<compiler::Phase>(stage);
+    for (const compiler::ExprId id : needed_by(lowered.plan.expressions, phase.statements)) {
+      const compiler::Op op = lowered.plan.expressions[id].op;
+      if (op == compiler::Op::kLgamma || op == compiler::Op::kTanh) found.emplace(op, phase.rows);
+    }
+  }
+  EXPECT_THAT(found, testing::UnorderedElementsAre(std::pair(compiler::Op::kLgamma, 9),
+                                                   std::pair(compiler::Op::kTanh, 20)));
+}
+
 TEST(Condensing, TakesTheMeanOfWhatEntersLinearly) {
   const at::Tensor x = noise({kRows}, 1);
   EXPECT_EQ(rows_left(2, [=](Q q) { return (q[0].sin() * x + q[1].exp()).sum(); }), 2);

@@ -74,6 +74,7 @@ Tensor functions(Q q) {
               u.tan(),
               u.asin(),
               u.acos(),
+              u.atanh(),
               q.atan(),
               q.atan2(p),
               q.sinh(),
@@ -183,6 +184,16 @@ Tensor routines(Q q) {
               strong[0].triu().cholesky_inverse(/*upper=*/true), q.cumsum(0), m.cumsum(1)});
 }
 
+Tensor eliminations(Q q) {
+  // Its rows must be exchanged, differently in each chain.
+  const Tensor m = q.view({2, 5, 5}) / 2 + 4 * at::eye(5).roll(2, 0) + 3 * at::eye(5).roll(-1, 0);
+  const Tensor sides = q.slice(0, 0, 15).view({5, 3});
+  const auto [sign, logarithm] = at::linalg_slogdet(m);
+  return mix({at::linalg_solve(m, sides), at::linalg_solve(m[0], q.slice(0, 45)),
+              at::linalg_solve(m[1].t(), sides.t(), /*left=*/false), sign * logarithm,
+              m[0].t().det() / 1e3, at::cholesky_solve(sides, m[0].tril() / 9 + at::eye(5))});
+}
+
 Tensor large_cholesky(Q q) { return mix(at::linalg_cholesky(q.outer(q) / 70 + at::eye(70))); }
 
 Tensor network(Q q, Q inputs) {
@@ -217,6 +228,17 @@ std::vector<TestProgram> make_examples() {
       {"network", density_of(176, [=](Q q) { return network(q, wide.slice(1, 0, 10)); })},
       {"cholesky", density_of(7, gaussian_process)},
       {"routines", density_of(162, routines)},
+      {"eliminations", density_of(50, eliminations)},
+      {"two_inner_loops",
+       density_of(
+           132,
+           [=](Q q) { return mix(wide.slice(1, 0, 12).mm(q.view({12, 11})).log_softmax(1)); })},
+      {"tabulated", density_of(3,
+                               [=](Q q) {
+                                 const Tensor count = (tall.slice(0, 0, 500) * 3).abs().floor();
+                                 return mix((count + q[0].exp()).lgamma() *
+                                            (q[1] * tall.slice(0, 500, 1000)).sigmoid());
+                               })},
       {"large_cholesky", density_of(70, large_cholesky), {"mm"}},
       {"condensed", density_of(13,
                                [=](Q q) {

@@ -1,3 +1,4 @@
+#include <ATen/ops/linspace.h>
 #include <bayesgpu/bayesgpu.h>
 #include <gmock/gmock.h>
 
@@ -32,6 +33,24 @@ class FitsTest : public test::OnDevice {
   }
 };
 BG_TEST_ON_DEVICES(FitsTest);
+
+TEST_P(FitsTest, Float32GivesThePosteriorOrGivesWay) {
+  // Each row adds 1 to the precision of the mean, in a way that cannot be condensed.
+  const auto around = [](double centre) -> Model {
+    const at::Tensor y = at::linspace(centre - 2, centre + 2, 400, at::kDouble);
+    return [=](Context& m, const Data&) {
+      m.factor("y", -(y - centre * m.sample("ratio", Flat())).abs().square() / 2);
+    };
+  };
+  const Fit fine = expect_means(around(1), {.precision = "float32"}, {{"ratio", 1}});
+  EXPECT_EQ(fine.info().precision, "float32");
+  // Five standard errors of an sd, at an ESS of 1,000.
+  EXPECT_NEAR(fine.summary()["ratio"].sd, 0.05, 5 * 0.05 / std::sqrt(2'000));
+
+  const Fit coarse = expect_means(around(1e7), {.precision = "float32"}, {{"ratio", 1}});
+  EXPECT_EQ(coarse.info().precision, "float64");
+  EXPECT_THAT(coarse.info().notices, testing::Contains(testing::HasSubstr("float32")));
+}
 
 TEST_P(FitsTest, BoundsOrderAndCorrelationsOnBothEngines) {
   const auto model = [](Context& m, const Data&) {

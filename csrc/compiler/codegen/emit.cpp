@@ -87,19 +87,25 @@ class PhaseEmitter {
   // As in the backward pass of a matrix product, where a total is best kept over several rows.
   bool sums_over_rows(Output output) const {
     const auto& [loops, target, value] = *output.write;
-    return output.statement->accumulate == Op::kAdd && loops.size() == 1 &&
-           plan_.expressions.loops_of(target) == 0b10 && values_.tiles(value);
+    const uint32_t inner_loops = (2U << loops.size()) - 2;
+    return output.statement->accumulate == Op::kAdd && !loops.empty() &&
+           plan_.expressions.loops_of(target) == inner_loops && values_.tiles(value);
   }
 
   string sum_over_rows(Output output) {
-    string text = "  sum_over_rows(count, " + values_.inner_extent(output.write->loops[0]) + ", ";
-    text += values_.tile_function(output.write->value);
-    nest_.open();
-    nest_.open();
+    const Shape& loops = output.write->loops;
+    string text = "  ";
+    for (size_t loop = 1; loop < loops.size(); ++loop) {
+      text += inner_header(loop, values_.inner_extent(loops[loop - 1]));
+    }
+    text += "sum_over_rows(count, " + values_.inner_extent(loops.back()) + ", ";
+    text += values_.tile_function(output.write->value, loops.size());
+    while (nest_.depth() <= loops.size()) nest_.open();
     emit_write(output, "total", values_.widened("total"));
-    text += ", [&](Int i1, " + values_.row_type() + " total) {\n" + nest_.close() + "  });\n";
-    nest_.close();
-    return text;
+    string add;
+    while (nest_.depth() > 0) add.insert(0, nest_.close());
+    text += ", [&](Int i" + to_string(loops.size()) + ", " + values_.row_type() + " total) {\n";
+    return text + add + "  });" + string(loops.size() - 1, '}') + '\n';
   }
 
   void emit_row(const Outputs& outputs) {

@@ -25,14 +25,14 @@ std::optional<LoopNest::Steps> inner_steps(int64_t extent, size_t loop) {
   return LoopNest::Steps{to_string(extent), 'i' + to_string(loop)};
 }
 
+bool is_segment(const Expr& fold) { return fold.args.size() > 2; }
+
+}  // namespace
+
 string inner_header(size_t loop, const string& end) {
   const string i = 'i' + to_string(loop);
   return "for (Int " + i + " = 0; " + i + " < " + end + "; ++" + i + ") {\n";
 }
-
-bool is_segment(const Expr& fold) { return fold.args.size() > 2; }
-
-}  // namespace
 
 string reduction_text(Op op) {
   constexpr const char* kNames[] = {"kSum", "kProduct", "kMaximum", "kMinimum"};
@@ -225,6 +225,28 @@ ValueEmitter::Roots ValueEmitter::needed(const Roots& roots, int depth) const {
   return found;
 }
 
+bool ValueEmitter::is_product(ExprId id) const {
+  const Expr& expr = exprs_[id];
+  return expr.kind == Kind::kFold && !is_segment(expr) && tiles(expr.args[0], expr.depth());
+}
+
+// The same fold for each step of an inner loop.
+void ValueEmitter::stage_products(ExprId id, const LoopNest::Steps& steps) {
+  const Expr& expr = exprs_[id];
+  const string results = nest_.declare_array(row_type(), steps.size);
+  string text =
+      "fold_each_row<" + reduction_text(expr.op) + ">(" + results + ", " + steps.size + ", ";
+  text += inner_extent(exprs_[expr.args[1]].extent);
+  text += ", [&](Int " + steps.counter + ", Int " + value(expr.args[1]) + ") {\n";
+  nest_.open(steps);
+  nest_.open();
+  const string term = row_value(expr.args[0]);
+  const string inner = nest_.close();
+  text += nest_.close() + inner;
+  nest_.line(text + "return " + term + "; });");
+  nest_.remember_array(nest_.depth(), steps, id, results);
+}
+
 void ValueEmitter::stage_inner(int64_t extent, const Roots& roots) {
   const size_t loop = nest_.depth();
   const auto steps = inner_steps(extent, loop);
@@ -232,6 +254,10 @@ void ValueEmitter::stage_inner(int64_t extent, const Roots& roots) {
   const int depth = static_cast<int>(loop) + 1;
   for (const ExprId id : needed(roots, depth)) {
     if (exprs_[id].depth() != depth || !is_costly(id) || nest_.is_passed(*steps, id)) continue;
+    if (is_product(id)) {
+      stage_products(id, *steps);
+      continue;
+    }
     nest_.open(steps);
     const bool pooled = phase_.summed_logarithms.contains(id);
     const string pooling = pooled ? pool_logarithms(id, *steps, steps->size) : "";
@@ -297,7 +323,7 @@ string ValueEmitter::batch_stages(const Roots& roots) {
       open_batch();
       const string pooling = pool_logarithms(id, kBatchSteps, "count");
       text += close_batch() + "  " + pooling + '\n';
-    } else if (expr.kind != Kind::kFold || is_segment(expr) || !tiles(expr.args[0])) {
+    } else if (!is_product(id)) {
       text += batch_stage({id});
     } else {
       text += batch_stage(row_operands(expr.args[0]));
@@ -311,8 +337,10 @@ string ValueEmitter::batch_stages(const Roots& roots) {
   return text;
 }
 
-bool ValueEmitter::tiles(ExprId term) const {
-  return std::ssize(needed({term}, 2)) <= kMaxTiledOperations;
+bool ValueEmitter::tiles(ExprId term, int loop) const {
+  const Roots parts = needed({term}, loop + 1);
+  return std::ssize(parts) <= kMaxTiledOperations &&
+         std::ranges::none_of(parts, [&](ExprId id) { return is_costly(id); });
 }
 
 ValueEmitter::Roots ValueEmitter::row_operands(ExprId term) const {
@@ -324,12 +352,14 @@ ValueEmitter::Roots ValueEmitter::row_operands(ExprId term) const {
   return operands;
 }
 
-string ValueEmitter::tile_function(ExprId term) {
+string ValueEmitter::tile_function(ExprId term, size_t inner_loops) {
   open_batch();
-  nest_.open();
+  for (size_t loop = 0; loop < inner_loops; ++loop) nest_.open();
   const string result = row_value(term);
-  const string inner = nest_.close();
-  return "[&](Int r, Int i1) {\n" + nest_.close() + inner + "    return " + result + ";\n  }";
+  string body;
+  while (nest_.depth() > 0) body.insert(0, nest_.close());
+  return "[&](Int r, Int i" + to_string(inner_loops) + ") {\n" + body + "    return " + result +
+         ";\n  }";
 }
 
 }  // namespace bayesgpu::compiler

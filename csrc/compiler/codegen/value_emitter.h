@@ -8,6 +8,7 @@
 
 namespace bayesgpu::compiler {
 
+std::string inner_header(size_t loop, const std::string& end);
 std::string reduction_text(Op op);
 
 /// The type of the values that vary by row. The others, and all memory, are always float64.
@@ -52,12 +53,13 @@ class ValueEmitter {
   std::string batch_stages(const Roots& roots);
   void open_batch();
   std::string close_batch();
-  /// Whether a value of the first inner loop is small enough to be copied for several rows.
-  bool tiles(ExprId term) const;
+  /// Whether a value's part in loop number `loop` and deeper is small enough to be copied for
+  /// several totals.
+  bool tiles(ExprId term, int loop = 1) const;
   /// What such a value needs of its row.
   Roots row_operands(ExprId term) const;
-  /// The value as a function of the row in the batch and the inner counter.
-  std::string tile_function(ExprId term);
+  /// The value as a function of the row in the batch and the last of its inner counters.
+  std::string tile_function(ExprId term, size_t inner_loops = 1);
 
  private:
   std::string formula(ExprId id);
@@ -71,6 +73,8 @@ class ValueEmitter {
   std::string fold(const Expr& expr);
   std::string batch_stage(const Roots& values);
   std::string pool_logarithms(ExprId id, const LoopNest::Steps& steps, const std::string& count);
+  bool is_product(ExprId id) const;
+  void stage_products(ExprId id, const LoopNest::Steps& steps);
   void stage_inner(int64_t extent, const Roots& roots);
 
   bool is_computed(ExprId id) const;

@@ -9,42 +9,13 @@
 namespace bayesgpu::compiler {
 namespace {
 
-using Group = std::vector<int32_t>;
-
-// In the order of their first rows. None if there are more than `most`.
-std::vector<Group> group_by_keys(const std::vector<Column>& columns, int64_t rows, int64_t most) {
-  std::vector<Column> keys;
-  std::ranges::copy_if(columns, std::back_inserter(keys),
-                       [](const Column& column) { return column.role == Role::kKey; });
-  const auto bits = [](double value) { return std::bit_cast<uint64_t>(value); };
-  const auto hash = [&](int32_t row) {
-    uint64_t mixed = 0;
-    for (const Column& key : keys)
-      mixed = std::rotl((mixed + bits(key[row])) * 0xFF51AFD7ED558CCD, 29);
-    return mixed;
-  };
-  const auto same = [&](int32_t a, int32_t b) {
-    return std::ranges::all_of(keys,
-                               [&](const Column& key) { return bits(key[a]) == bits(key[b]); });
-  };
-  std::unordered_map<int32_t, int32_t, decltype(hash), decltype(same)> numbers(most, hash, same);
-  std::vector<int32_t> number_of_row(rows);
-  for (int32_t row = 0; row < rows; ++row) {
-    number_of_row[row] = numbers.try_emplace(row, numbers.size()).first->second;
-    if (std::ssize(numbers) > most) return {};
-  }
-  std::vector<Group> groups(numbers.size());
-  for (int32_t row = 0; row < rows; ++row) groups[number_of_row[row]].push_back(row);
-  return groups;
-}
+uint64_t bits(double value) { return std::bit_cast<uint64_t>(value); }
 
 // The columns whose spread within the group counts.
 std::vector<size_t> spread_columns(const std::vector<Column>& columns, const Group& group) {
   std::vector<size_t> spread;
   for (size_t i = 0; i < columns.size(); ++i) {
-    const auto differs = [&](int32_t row) { return columns[i][row] != columns[i][group.front()]; };
-    if (columns[i].role == Role::kQuadratic && std::ranges::any_of(group, differs))
-      spread.push_back(i);
+    if (columns[i].role == Role::kQuadratic && !is_constant(columns[i], group)) spread.push_back(i);
   }
   return spread;
 }
@@ -92,6 +63,36 @@ void append_condensed(const std::vector<Column>& columns, const Group& group,
 }
 
 }  // namespace
+
+std::vector<Group> group_by_keys(const std::vector<Column>& columns, int64_t rows, int64_t most) {
+  std::vector<Column> keys;
+  std::ranges::copy_if(columns, std::back_inserter(keys),
+                       [](const Column& column) { return column.role == Role::kKey; });
+  const auto hash = [&](int32_t row) {
+    uint64_t mixed = 0;
+    for (const Column& key : keys)
+      mixed = std::rotl((mixed + bits(key[row])) * 0xFF51AFD7ED558CCD, 29);
+    return mixed;
+  };
+  const auto same = [&](int32_t a, int32_t b) {
+    return std::ranges::all_of(keys,
+                               [&](const Column& key) { return bits(key[a]) == bits(key[b]); });
+  };
+  std::unordered_map<int32_t, int32_t, decltype(hash), decltype(same)> numbers(most, hash, same);
+  std::vector<int32_t> number_of_row(rows);
+  for (int32_t row = 0; row < rows; ++row) {
+    number_of_row[row] = numbers.try_emplace(row, numbers.size()).first->second;
+    if (std::ssize(numbers) > most) return {};
+  }
+  std::vector<Group> groups(numbers.size());
+  for (int32_t row = 0; row < rows; ++row) groups[number_of_row[row]].push_back(row);
+  return groups;
+}
+
+bool is_constant(const Column& column, const Group& group) {
+  return std::ranges::all_of(
+      group, [&](int32_t row) { return bits(column[row]) == bits(column[group.front()]); });
+}
 
 std::optional<WeightedRows> condense_table(const std::vector<Column>& columns, int64_t rows,
                                            int64_t most) {

@@ -19,6 +19,14 @@ struct Column {
   }
 };
 
+/// The numbers of some rows.
+using Group = std::vector<int32_t>;
+
+/// The rows that agree in every key, in the order of their first ones. None if that gives more than
+/// `most` groups.
+std::vector<Group> group_by_keys(const std::vector<Column>& columns, int64_t rows, int64_t most);
+bool is_constant(const Column& column, const Group& group);
+
 struct WeightedRows {
   std::vector<double> weights;
   /// `[row, column]`.

@@ -6,6 +6,7 @@
 #include <unordered_set>
 
 #include "csrc/compiler/condense/condense.h"
+#include "csrc/compiler/condense/tabulate.h"
 #include "csrc/compiler/ir/scalarize.h"
 #include "csrc/compiler/ir/segments.h"
 
@@ -157,6 +158,11 @@ std::vector<Stage> fuse(std::vector<Task> tasks, const std::vector<Call>& calls)
   return stages;
 }
 
+Phase* fused_phase(Stage& stage) {
+  auto* phase = std::get_if<Phase>(&stage);
+  return phase != nullptr && !phase->call ? phase : nullptr;
+}
+
 int own_cost(const Expr& expr) {
   if (expr.kind == Expr::Kind::kApply) return info(expr.op).cost;
   return expr.kind == Expr::Kind::kFold ? kCarryCost + 1 : 0;
@@ -176,8 +182,8 @@ class Carrier {
       const int64_t size = depth == 0 ? 1 : phase.rows;
       const auto [origin, first] = origins_.try_emplace({id, size}, &phase);
       if (first) return true;
-      const auto [exported, added] = origin->second->exports.try_emplace(id, next_buffer_);
-      if (added) plan_.buffers[next_buffer_--] = size;
+      const auto [exported, added] = origin->second->exports.try_emplace(id);
+      if (added) exported->second = plan_.add_buffer(size);
       phase.imports.insert(*exported);
       return false;
     });
@@ -198,7 +204,6 @@ class Carrier {
   Plan& plan_;
   std::map<std::pair<ExprId, int64_t>, Phase*> origins_;
   std::unordered_map<ExprId, int> costs_;
-  BufferId next_buffer_ = kBranchBuffer - 1;
 };
 
 int64_t row_cost(const Expressions& expressions, const Phase& phase,
@@ -270,23 +275,31 @@ std::vector<ExprId> needed_by(const Expressions& expressions, std::span<const St
   return needed;
 }
 
+BufferId Plan::add_buffer(int64_t size) {
+  const BufferId lowest =
+      buffers.empty() ? kBranchBuffer : std::min(buffers.begin()->first, kBranchBuffer);
+  return buffers.emplace(lowest - 1, size).first->first;
+}
+
 Plan make_plan(Program& program, const PlanOptions& options) {
   Plan plan;
   assign_segments(program);
-  plan.stages = fuse(TaskCollector(program, plan, options).collect(), program.graph.calls());
+  for (Stage& stage :
+       fuse(TaskCollector(program, plan, options).collect(), program.graph.calls())) {
+    if (Phase* phase = fused_phase(stage)) {
+      condense_rows(*phase, plan.expressions, program.graph);
+      while (auto table = tabulate(*phase, plan, program.graph))
+        plan.stages.emplace_back(std::move(*table));
+    }
+    plan.stages.push_back(std::move(stage));
+  }
   Carrier carrier(plan);
   for (Stage& stage : plan.stages) {
-    if (auto* phase = std::get_if<Phase>(&stage); phase != nullptr && !phase->call) {
-      condense_rows(*phase, plan.expressions, program.graph);
-      carrier.connect(*phase);
-    }
+    if (Phase* phase = fused_phase(stage)) carrier.connect(*phase);
   }
   for (Stage& stage : plan.stages) {
-    if (auto* phase = std::get_if<Phase>(&stage); phase != nullptr && !phase->call) {
-      describe(plan.expressions, *phase);
-    }
+    if (Phase* phase = fused_phase(stage)) describe(plan.expressions, *phase);
   }
-
   return plan;
 }
 

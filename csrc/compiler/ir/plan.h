@@ -61,6 +61,9 @@ struct Plan {
   /// The size of each working buffer.
   std::map<BufferId, int64_t> buffers;
   std::vector<Stage> stages;
+
+  /// A working buffer that is no node's.
+  BufferId add_buffer(int64_t size);
 };
 
 struct PlanOptions {

@@ -151,6 +151,7 @@ Rules elementwise_rules() {
       {"cosh", unary(Op::kCosh)},
       {"tanh", unary(Op::kTanh)},
       {"tanh_backward", [](In x) { return x[0] * (1 - x[1] * x[1]); }},
+      {"atanh", [](In x) { return 0.5 * (log1p(x[0]) - log1p(-x[0])); }},
       {"erf", unary(Op::kErf)},
       {"erfc", unary(Op::kErfc)},
       {"lgamma", unary(Op::kLgamma)},

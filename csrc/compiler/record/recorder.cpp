@@ -65,6 +65,10 @@ class CallOperands : public Operands {
     return value.isTensor() ? value.toTensor().scalar_type() == at::kBool : value.isBool();
   }
 
+  bool is_contiguous(int place) const override {
+    return call_.arguments[place].toTensor().is_contiguous();
+  }
+
  private:
   const AtenCall& call_;
   Memory& memory_;

@@ -22,6 +22,7 @@ class Operands {
   virtual Shape integers(std::string_view name) const = 0;
   virtual double number(std::string_view name, double if_absent) const = 0;
   virtual bool is_boolean(int place) const = 0;
+  virtual bool is_contiguous(int place) const = 0;
 };
 
 /// Gives a call's first result, which is then reshaped or broadcast to the recorded shape, or
