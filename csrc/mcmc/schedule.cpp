@@ -27,17 +27,21 @@ class TileSchedule final : public Schedule {
   void begin(const Job& job) override {
     arguments_ = job.arguments;
     std::ranges::fill(completed_, kNotBegun);
+    is_brief_ = work_ > 0 && busy_.load() * job.work < kBrief.count() * work_;
+    work_ = job.work;
+    busy_ = 0;
   }
 
   int64_t resume() override {
     const auto deadline = Clock::now() + kSlice;
     const int64_t tiles = std::ssize(completed_);
-    const int64_t workers = std::ssize(engines_);
+    const int64_t workers = is_brief_ ? 1 : std::ssize(engines_);
     std::atomic<int64_t> next_tile = workers;
     parallel_for(workers, [&](int64_t worker) {
-      for (int64_t tile = worker; tile < tiles; tile = next_tile++) {
-        if (!run_tile(*engines_[worker], tile, deadline)) return;
-      }
+      const auto start = Clock::now();
+      int64_t tile = worker;
+      while (tile < tiles && run_tile(*engines_[worker], tile, deadline)) tile = next_tile++;
+      busy_ += std::chrono::duration<double>(Clock::now() - start).count();
     });
     return std::transform_reduce(completed_.begin(), completed_.end(), int64_t{0}, std::plus{},
                                  [](int64_t work) { return std::max<int64_t>(work, 0); });
@@ -46,6 +50,9 @@ class TileSchedule final : public Schedule {
  private:
   static constexpr int64_t kNotBegun = -1;
   static constexpr int kTicksPerClockRead = 256;
+  /// Other threads save little of a window this short, and on a busy machine each wait for one
+  /// costs milliseconds.
+  static constexpr std::chrono::duration<double> kBrief = std::chrono::microseconds(300);
 
   /// Returns whether the tile finished before the deadline.
   bool run_tile(TileEngine& engine, int64_t tile, Clock::time_point deadline) {
@@ -73,6 +80,10 @@ class TileSchedule final : public Schedule {
   at::Tensor memory_;
   std::vector<int64_t> completed_;
   TickArguments arguments_{};
+  /// The window's units of work, and the seconds that all threads have spent on them.
+  int64_t work_ = 0;
+  std::atomic<double> busy_ = 0;
+  bool is_brief_ = false;
 };
 
 class HostTicker final : public Ticker {

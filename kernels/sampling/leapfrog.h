@@ -8,43 +8,81 @@
 
 namespace bayesgpu::sampling {
 
-/// Applies the stretch to a vector in place. Orthogonal directions can be taken a few at a time.
-template <class Team>
-BG_HOST_DEVICE void apply_stretch(const Chain<Team>& chain, int slot) {
-  const Stretch& stretch = chain.arguments.stretch;
-  const PackedVector vector = chain[slot];
-  const int packs = chain.packs;
-  for (int k = 0; k < stretch.rank; k += kPackSize) {
-    const Pack* a = reinterpret_cast<const Pack*>(stretch.directions) + int64_t{k} * packs;
-    const Pack* b = a + packs;
-    const Pack* c = b + packs;
-    const Pack* d = c + packs;
-    Pack along_a{}, along_b{}, along_c{}, along_d{};
-    for (int i = chain.team.rank(); i < packs; i += chain.team.size()) {
-      const Pack entry = vector[i];
-      along_a += a[i] * entry;
-      along_b += b[i] * entry;
-      along_c += c[i] * entry;
-      along_d += d[i] * entry;
+/// Applies four of the stretch's directions, from `first` on, to vectors in place. Orthogonal
+/// directions can be taken a few at a time, and several vectors share the loads of them.
+template <int kCount, class Team>
+BG_HOST_DEVICE void stretch_along(Team team, const Stretch& stretch, int first, int packs,
+                                  const PackedVector* vectors) {
+  const Pack* a = reinterpret_cast<const Pack*>(stretch.directions) + int64_t{first} * packs;
+  const Pack* b = a + packs;
+  const Pack* c = b + packs;
+  const Pack* d = c + packs;
+  PackedVector own[kCount];
+  Pack along[kCount][kPackSize] = {};
+  BG_UNROLL_FULLY
+  for (int n = 0; n < kCount; ++n) own[n] = vectors[n];
+  for (int i = team.rank(); i < packs; i += team.size()) {
+    BG_UNROLL_FULLY
+    for (int n = 0; n < kCount; ++n) {
+      const Pack entry = own[n][i];
+      along[n][0] += a[i] * entry;
+      along[n][1] += b[i] * entry;
+      along[n][2] += c[i] * entry;
+      along[n][3] += d[i] * entry;
     }
-    const Pack extra = chain.team.sum(totals(along_a, along_b, along_c, along_d)) *
-                       *reinterpret_cast<const Pack*>(stretch.stretches + k);
-    for (int i = chain.team.rank(); i < packs; i += chain.team.size()) {
-      vector[i] = vector[i] + a[i] * splat(extra[0]) + b[i] * splat(extra[1]) +
-                  c[i] * splat(extra[2]) + d[i] * splat(extra[3]);
+  }
+  BG_UNROLL_FULLY
+  for (int n = 0; n < kCount; ++n) {
+    const Pack extra = team.sum(totals(along[n][0], along[n][1], along[n][2], along[n][3])) *
+                       *reinterpret_cast<const Pack*>(stretch.stretches + first);
+    BG_UNROLL_FULLY
+    for (int k = 0; k < kPackSize; ++k) along[n][k] = splat(extra[k]);
+  }
+  for (int i = team.rank(); i < packs; i += team.size()) {
+    const Pack at_a = a[i], at_b = b[i], at_c = c[i], at_d = d[i];
+    BG_UNROLL_FULLY
+    for (int n = 0; n < kCount; ++n) {
+      own[n][i] = own[n][i] + at_a * along[n][0] + at_b * along[n][1] + at_c * along[n][2] +
+                  at_d * along[n][3];
     }
   }
 }
 
-/// The force, but for the stretch.
 template <class Team>
-BG_HOST_DEVICE void scale_gradient(const Chain<Team>& chain, Column<const double> source) {
+BG_HOST_DEVICE void apply_stretch(const Chain<Team>& chain, int slot) {
+  const Stretch& stretch = chain.arguments.stretch;
+  const PackedVector vector = chain[slot];
+  for (int first = 0; first < stretch.rank; first += kPackSize) {
+    stretch_along<1>(chain.team, stretch, first, chain.packs, &vector);
+  }
+}
+
+/// The force, but for the stretch, in the packs from `first` up to `end`.
+template <class Team>
+BG_HOST_DEVICE void scale_gradient(const Chain<Team>& chain, Column<const double> source, int first,
+                                   int end) {
   const PackedVector scale = chain[kScale];
   const PackedVector force = chain[kForce];
-  for (int i = chain.team.rank(); i < chain.packs; i += chain.team.size()) {
-    force[i] = scale[i] * source.load(i);
+  const PackedVector kept = chain[kGradient];
+  const bool keeps = chain.arguments.drawn_gradients != nullptr;
+  for (int i = first + chain.team.rank(); i < end; i += chain.team.size()) {
+    const Pack gradient = source.load(i);
+    force[i] = scale[i] * gradient;
+    if (keeps) kept[i] = gradient;
   }
-  if (chain.arguments.drawn_gradients != nullptr) chain.load(source, kGradient);
+}
+
+/// Copies a point's position and force, and a momentum.
+template <class Team>
+BG_HOST_DEVICE void copy_phase_point(const Chain<Team>& chain, int point, int momentum, int to_point,
+                                     int to_momentum) {
+  const PackedVector from[] = {chain[point + kPosition], chain[point + kForce], chain[momentum]};
+  const PackedVector to[] = {chain[to_point + kPosition], chain[to_point + kForce],
+                             chain[to_momentum]};
+  for (int i = chain.team.rank(); i < chain.packs; i += chain.team.size()) {
+    BG_UNROLL_FULLY
+    for (int n = 0; n < 3; ++n) to[n][i] = from[n][i];
+  }
 }
 
 /// Draws a fresh momentum and returns its kinetic energy.
@@ -75,14 +113,14 @@ BG_HOST_DEVICE void open_leapfrog(const Chain<Team>& chain) {
   }
 }
 
-/// Moves the position by the stretched velocity, and hands it to the engine.
+/// Moves the position by the stretched velocity, and hands it to the engine; likewise in some packs.
 template <class Team>
-BG_HOST_DEVICE void drift(const Chain<Team>& chain, Column<double> target) {
+BG_HOST_DEVICE void drift(const Chain<Team>& chain, Column<double> target, int first, int end) {
   const PackedVector position = chain[kPosition];
   const PackedVector velocity = chain[kVelocity];
   const PackedVector scale = chain[kScale];
   const Pack step = splat(chain.state.leapfrog.drift);
-  for (int i = chain.team.rank(); i < chain.packs; i += chain.team.size()) {
+  for (int i = first + chain.team.rank(); i < end; i += chain.team.size()) {
     const Pack moved = position[i] + step * scale[i] * velocity[i];
     position[i] = moved;
     target.store(i, moved);

@@ -30,11 +30,7 @@ BG_HOST_DEVICE void plant_tree(const Chain<Team>& chain) {
   state.reference_energy = state.far_energy = state.start_energy;
   state.trajectory_weight = 1;
   state.subtree_weight = 0;
-  for (int i = chain.team.rank(); i < chain.packs; i += chain.team.size()) {
-    chain[kFarEnd + kPosition][i] = chain[kPosition][i];
-    chain[kFarEnd + kForce][i] = chain[kForce][i];
-    chain[first_momentum(0)][i] = chain[kMomentum][i];
-  }
+  copy_phase_point(chain, kPosition, kMomentum, kFarEnd, first_momentum(0));
 }
 
 /// Joins the new leaf to a span of one point. Returns false at a U-turn.

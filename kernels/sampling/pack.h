@@ -3,6 +3,13 @@
 
 #include "kernels/platform.h"
 
+// For short loops over arrays that must stay in registers. nvcc unrolls those by itself.
+#ifdef __CUDACC__
+#define BG_UNROLL_FULLY
+#else
+#define BG_UNROLL_FULLY _Pragma("GCC unroll 10")
+#endif
+
 namespace bayesgpu::sampling {
 
 /// The sampler's vectors are stored as packs of four entries, padded with zeros. A pack is one SIMD

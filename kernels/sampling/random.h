@@ -27,9 +27,7 @@ BG_HOST_DEVICE RandomWords philox(uint64_t seed, uint64_t stream, uint64_t offse
   return {block.x, block.y, block.z, block.w};
 #else
   RandomWords block{low(offset), high(offset), low(stream), high(stream)};
-#ifndef __CUDACC__
-#pragma GCC unroll 10
-#endif
+  BG_UNROLL_FULLY
   for (uint32_t round = 0; round < 10; ++round) {
     const uint64_t first = uint64_t{0xD2511F53} * block[0];
     const uint64_t second = uint64_t{0xCD9E8D57} * block[2];

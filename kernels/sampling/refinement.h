@@ -33,11 +33,7 @@ BG_HOST_DEVICE void open_step(const Chain<Team>& chain, double energy) {
   refinement.halvings = 0;
   refinement.parts_left = 1;
   refinement.returning = false;
-  for (int i = chain.team.rank(); i < chain.packs; i += chain.team.size()) {
-    chain[kAnchor + kPosition][i] = chain[kPosition][i];
-    chain[kAnchor + kForce][i] = chain[kForce][i];
-    chain[kAnchorMomentum][i] = chain[kMomentum][i];
-  }
+  copy_phase_point(chain, kPosition, kMomentum, kAnchor, kAnchorMomentum);
 }
 
 /// Puts the moving end back at the anchor, to take `step` in 2^`halvings` parts.
@@ -48,9 +44,7 @@ BG_HOST_DEVICE void return_to_anchor(const Chain<Team>& chain, double step, int 
   refinement.halvings = halvings;
   refinement.parts_left = 1 << halvings;
   chain.state.leapfrog = Leapfrog::of(step / refinement.parts_left, chain.arguments.window.matched);
-  chain.copy(kAnchor + kPosition, kPosition);
-  chain.copy(kAnchor + kForce, kForce);
-  chain.copy(kAnchorMomentum, kMomentum);
+  copy_phase_point(chain, kAnchor, kAnchorMomentum, kPosition, kMomentum);
 }
 
 /// Takes in the `point` that a leapfrog has reached. On arrival, it and the moving end are the end
@@ -83,9 +77,7 @@ BG_HOST_DEVICE Progression continue_step(const Chain<Team>& chain, Choice& point
     if (diverged || refinement.halvings == 0) return Progression::kArrived;
     refinement.returning = true;
     refinement.anchor = point;
-    chain.copy(kPosition, kAnchor + kPosition);
-    chain.copy(kForce, kAnchor + kForce);
-    chain.copy(kMomentum, kAnchorMomentum);
+    copy_phase_point(chain, kPosition, kMomentum, kAnchor, kAnchorMomentum);
     if (keeps_gradients) chain.copy(kGradient, kAnchor + kGradient);
   }
 

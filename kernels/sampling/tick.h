@@ -147,7 +147,7 @@ BG_HOST_DEVICE bool tick(Team team, unsigned stages, const TickArguments& argume
   if (state.phase == Phase::kIdle) return false;
   if (uses_gradients(arguments.window.method)) {
     if (stages & kPull) {
-      scale_gradient(chain, {engine.gradients + lane, engine.stride, arguments.dim});
+      scale_gradient(chain, {engine.gradients + lane, engine.stride, arguments.dim}, 0, chain.packs);
     }
     if (stages & kStretchForce) apply_stretch(chain, kForce);
   }
@@ -155,7 +155,7 @@ BG_HOST_DEVICE bool tick(Team team, unsigned stages, const TickArguments& argume
       (stages & kAdvance) && advance(chain, engine.log_densities[lane], position);
   if (state.phase == Phase::kIdle) return completed;
   if (stages & kStretchVelocity) apply_stretch(chain, kVelocity);
-  if (stages & kDrift) drift(chain, position);
+  if (stages & kDrift) drift(chain, position, 0, chain.packs);
   return completed;
 }
 

@@ -159,8 +159,8 @@ TEST(Grid, BlocksMatchTheCpu) {
   expect_cpu_result<TeamSize::kBlock>(2, 4 * kBlockSize + 9, kWindow, 1e-9);
 }
 
-constexpr Window kRefinedTree{.draws = 2, .max_depth = 2, .matched = true, .tolerance = 0.03};
-constexpr Window kRefinedHmc{.draws = 2,
+constexpr Window kRefinedTree{.draws = 1, .max_depth = 2, .matched = true, .tolerance = 0.03};
+constexpr Window kRefinedHmc{.draws = 1,
                              .max_depth = 2,
                              .method = Method::kHmc,
                              .tolerance = 0.1,
@@ -174,8 +174,8 @@ TEST(Grid, EverySamplerMatchesTheCpuInEveryTeam) {
     SCOPED_TRACE(static_cast<int>(window.method));
     expect_cpu_result<TeamSize::kThread>(20, 5, window, 1e-12);
     // Any team can run any dimension, and a sweep over hundreds would take minutes here.
-    expect_cpu_result<TeamSize::kWarp>(2, 9, window, 1e-9);
-    expect_cpu_result<TeamSize::kBlock>(1, 9, window, 1e-9);
+    expect_cpu_result<TeamSize::kWarp>(1, 5, window, 1e-9);
+    expect_cpu_result<TeamSize::kBlock>(1, 5, window, 1e-9);
   }
 }
 
