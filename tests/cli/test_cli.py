@@ -44,7 +44,7 @@ class Commands(ProgramTest):
     def test_a_fit_is_right_and_its_store_says_the_same(self) -> None:
         fit = self.call_for_json("mcmc", *MTCARS, "--seed", 1, "--output", "fit")
         keys = "status converged warnings engine device chains draws gradients divergences seconds"
-        self.assertEqual(list(fit), [*keys.split(), "variables"])
+        self.assertEqual(list(fit), [*keys.split(), "method", "variables"])
         self.assertEqual(list(fit["variables"]), ["intercept", "slope", "sigma", "lp"])
         self.assertEqual((fit["converged"], fit["engine"]), (True, "compiled"))
         slope = fit["variables"]["slope"]
