@@ -228,8 +228,9 @@ class Judge {
         1.2 * static_cast<double>(draws_) * target / std::max(ess(failing.front()), 1.0);
     const double unit = std::pow(10.0, std::floor(std::log10(enough)) - 1);
     warn("Too few effective draws: the ESS should be at least " + fixed(target, 0) +
-         ", but is not for " + name(failing, detail) + ". Try draws=" +
-         fixed(std::ceil(enough / unit) * unit, 0) + " or more chains, or reparameterise." + sampler_advice());
+         ", but is not for " + name(failing, detail) +
+         ". Try draws=" + fixed(std::ceil(enough / unit) * unit, 0) +
+         " or more chains, or reparameterise." + sampler_advice());
   }
 
   void check_divergences() {

@@ -74,7 +74,8 @@ class Tile {
           scale_gradient(chain(lane), {engine_.gradients + lane, engine_.stride, arguments_.dim},
                          first, end);
         } else {
-          drift(chain(lane), {engine_.positions + lane, engine_.stride, arguments_.dim}, first, end);
+          drift(chain(lane), {engine_.positions + lane, engine_.stride, arguments_.dim}, first,
+                end);
         }
       }
     }

@@ -69,7 +69,8 @@ at::Tensor sample_covariance(const at::Tensor& scatter, int64_t draws) {
 }
 
 /// Which of the `variances` to keep, the most extreme first.
-std::vector<int64_t> choose_directions(const std::vector<double>& variances, double notable, bool all) {
+std::vector<int64_t> choose_directions(const std::vector<double>& variances, double notable,
+                                       bool all) {
   const auto extremity = [&](int64_t k) { return std::max(variances[k], 1 / variances[k]); };
   std::vector<int64_t> order(variances.size());
   std::iota(order.begin(), order.end(), 0);
@@ -135,7 +136,8 @@ at::Tensor fit_scales(const at::Tensor& centred, const at::Tensor& previous) {
   return at::where(ratio > 0, ratio.pow(0.25).clamp_(1 / kLargestScale, kLargestScale), previous);
 }
 
-Metric fit_metric(const at::Tensor& centred, const at::Tensor& scales, MetricKind kind, double notable) {
+Metric fit_metric(const at::Tensor& centred, const at::Tensor& scales, MetricKind kind,
+                  double notable) {
   const int64_t dim = scales.size(0);
   const int64_t draws = centred.size(1);
   const bool has_gradients = centred.size(0) == 2;

@@ -8,7 +8,8 @@ namespace bayesgpu::sampling {
 
 enum class MetricKind { kAuto, kDiagonal, kLowRank, kDense };
 
-/// As a rule, a direction is worth its cost when its variance is this many times too large or small.
+/// As a rule, a direction is worth its cost when its variance is this many times too large or
+/// small.
 constexpr double kNotableVariance = 2;
 
 /// The inverse metric D (I + U' (V - I) U) D: a covariance that, once each coordinate is divided by
@@ -46,6 +47,7 @@ at::Tensor centre(const at::Tensor& points);
 at::Tensor fit_scales(const at::Tensor& centred, const at::Tensor& previous);
 
 /// The metric with these scales, for `centred` of shape `[1 or 2, draw, dim]`.
-Metric fit_metric(const at::Tensor& centred, const at::Tensor& scales, MetricKind kind, double notable = kNotableVariance);
+Metric fit_metric(const at::Tensor& centred, const at::Tensor& scales, MetricKind kind,
+                  double notable = kNotableVariance);
 
 }  // namespace bayesgpu::sampling

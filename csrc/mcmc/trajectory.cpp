@@ -62,7 +62,8 @@ double efficiency(const std::vector<double>& table, Lengths lengths) {
 }  // namespace
 
 Lengths trial_lengths(const Trace& trace) {
-  const auto typical = (trace.statistics[kSteps] * trace.statistics[kStepSize]).mean().item<double>();
+  const auto typical =
+      (trace.statistics[kSteps] * trace.statistics[kStepSize]).mean().item<double>();
   const double longest = std::max(2 * kUsualLengths.longest, 1.5 * typical);
   return {longest, longest * kUsualLengths.ratio / kUsualLengths.longest};
 }

@@ -150,7 +150,7 @@ std::string run_details(const Selection& selection) {
     const auto seconds = [](double time) { return short_number(time, 2) + " s"; };
     facts.insert(facts.end(),
                  {{"Sampler", info.method},
-{"Metric", info.metric},
+                  {"Metric", info.metric},
                   {"Warm-up", wording::count_of(info.warmup, "iteration") + ", " +
                                   seconds(info.seconds.warmup)},
                   {"Sampling", seconds(info.seconds.sampling)},
@@ -158,8 +158,10 @@ std::string run_details(const Selection& selection) {
                   {"Gradients", grouped(info.gradients)},
                   {"Target acceptance", short_number(info.target_accept)},
                   {"Steps a draw", fixed(summary.mean_steps, 1)},
-{"Tree depth", info.method != "nuts" ? "" : concat("mean ", fixed(summary.mean_depth, 1), ", deepest ",
-                                        summary.max_depth, ", limit ", info.max_depth)},
+                  {"Tree depth", info.method != "nuts"
+                                     ? ""
+                                     : concat("mean ", fixed(summary.mean_depth, 1), ", deepest ",
+                                              summary.max_depth, ", limit ", info.max_depth)},
                   {"Superchains", summary.superchains > 0 ? grouped(summary.superchains) : ""}});
   }
   if (summary.pareto_k || is_optimum(summary)) {

@@ -74,8 +74,8 @@ BG_HOST_DEVICE void scale_gradient(const Chain<Team>& chain, Column<const double
 
 /// Copies a point's position and force, and a momentum.
 template <class Team>
-BG_HOST_DEVICE void copy_phase_point(const Chain<Team>& chain, int point, int momentum, int to_point,
-                                     int to_momentum) {
+BG_HOST_DEVICE void copy_phase_point(const Chain<Team>& chain, int point, int momentum,
+                                     int to_point, int to_momentum) {
   const PackedVector from[] = {chain[point + kPosition], chain[point + kForce], chain[momentum]};
   const PackedVector to[] = {chain[to_point + kPosition], chain[to_point + kForce],
                              chain[to_momentum]};
@@ -113,7 +113,8 @@ BG_HOST_DEVICE void open_leapfrog(const Chain<Team>& chain) {
   }
 }
 
-/// Moves the position by the stretched velocity, and hands it to the engine; likewise in some packs.
+/// Moves the position by the stretched velocity, and hands it to the engine; likewise in some
+/// packs.
 template <class Team>
 BG_HOST_DEVICE void drift(const Chain<Team>& chain, Column<double> target, int first, int end) {
   const PackedVector position = chain[kPosition];

@@ -59,8 +59,8 @@ BG_HOST_DEVICE Progression continue_step(const Chain<Team>& chain, Choice& point
                         refinement.highest - refinement.lowest < tolerance / 100;
   if (point.energy < refinement.lowest) refinement.lowest = point.energy;
   if (point.energy > refinement.highest) refinement.highest = point.energy;
-  const bool smooth = std::isfinite(point.energy) &&
-                      refinement.highest - refinement.lowest <= tolerance;
+  const bool smooth =
+      std::isfinite(point.energy) && refinement.highest - refinement.lowest <= tolerance;
   const bool keeps_gradients = chain.arguments.drawn_gradients != nullptr;
   int halvings = refinement.halvings - 1;
 

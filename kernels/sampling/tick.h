@@ -147,7 +147,8 @@ BG_HOST_DEVICE bool tick(Team team, unsigned stages, const TickArguments& argume
   if (state.phase == Phase::kIdle) return false;
   if (uses_gradients(arguments.window.method)) {
     if (stages & kPull) {
-      scale_gradient(chain, {engine.gradients + lane, engine.stride, arguments.dim}, 0, chain.packs);
+      scale_gradient(chain, {engine.gradients + lane, engine.stride, arguments.dim}, 0,
+                     chain.packs);
     }
     if (stages & kStretchForce) apply_stretch(chain, kForce);
   }

@@ -167,7 +167,8 @@ constexpr Window kRefinedHmc{.draws = 1,
                              .length = 1,
                              .log_length_range = 0.7};
 constexpr Window kWalk{.draws = 1, .target_accept = 0.3, .method = Method::kRandomWalk};
-constexpr Window kSlices{.draws = 1, .search = true, .target_accept = 0.4, .method = Method::kSlice};
+constexpr Window kSlices{
+    .draws = 1, .search = true, .target_accept = 0.4, .method = Method::kSlice};
 
 TEST(Grid, EverySamplerMatchesTheCpuInEveryTeam) {
   for (const Window& window : {kRefinedTree, kRefinedHmc, kWalk, kSlices}) {

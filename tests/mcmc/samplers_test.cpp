@@ -1,8 +1,8 @@
 // What every sampler must do, and then what is particular to each.
 
 #include <ATen/ops/tensor.h>
-#include <bayesgpu/multivariate.h>
 #include <bayesgpu/mcmc.h>
+#include <bayesgpu/multivariate.h>
 #include <gmock/gmock.h>
 
 #include <cmath>
@@ -133,8 +133,7 @@ TEST_P(Samplers, NeverPassAWrongFunnel) {
   for (const char* sampler : kSamplers) {
     for (uint64_t seed = 1; seed <= 10; ++seed) {
       SCOPED_TRACE(c10::str(sampler, ", seed ", seed));
-      const Fit fit =
-          fit_target(funnel(), with(sampler, {.seed = seed, .max_draws = 600}));
+      const Fit fit = fit_target(funnel(), with(sampler, {.seed = seed, .max_draws = 600}));
       if (!fit.converged()) continue;
       const at::Tensor v = fit.draws("q").select(2, 0);
       expect_mean(v, 0, 0.4);
@@ -211,7 +210,8 @@ TEST_P(Samplers, HmcLearnsLongTrajectoriesForAWideDirectionOrTakesTheGivenOnes) 
   EXPECT_LT(learned.info().trajectory_length.value_or(0), 16);
   EXPECT_THAT(learned.warnings(), IsEmpty());
 
-  const Fit given = fit_target(log_gammas(3), with("hmc", {.draws = 200, .trajectory_length = 1.5}));
+  const Fit given =
+      fit_target(log_gammas(3), with("hmc", {.draws = 200, .trajectory_length = 1.5}));
   EXPECT_EQ(given.info().trajectory_length, 1.5);
   // Refinement adds steps, but seldom.
   const at::Tensor lengths = given.stats().step_size * given.stats().n_steps;
