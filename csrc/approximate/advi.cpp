@@ -107,7 +107,7 @@ class MeanField : public Family {
     const Gaussian gaussian = member(parameters);
     const at::Tensor offsets = gaussian.factor.times_rows(average.normals());
     const auto [value, by_mean, by_offsets] = average.around(as_tensor(gaussian.mean), offsets);
-    std::ranges::copy(origin_.factor.transposed_times(entries_of(by_mean)), gradient.begin());
+    std::ranges::copy(origin_.pull_back(entries_of(by_mean)), gradient.begin());
     std::ranges::copy(entries_of(by_offsets.mul_(offsets).sum(0).add_(1)), &gradient[dim_]);
     return value + gaussian.log_determinant;
   }
@@ -145,9 +145,9 @@ class FullRank : public Family {
     const Gaussian gaussian = member(parameters);
     const auto [value, by_mean, by_offsets] =
         average.around(as_tensor(gaussian.mean), average.normals().mm(gaussian.dense_factor.t()));
-    const at::Tensor back = origin_.dense_factor.t();
-    std::ranges::copy(entries_of(back.mv(by_mean)), gradient.begin());
-    const at::Tensor by_triangle = back.mm(by_offsets.t().mm(average.normals()));
+    std::ranges::copy(origin_.pull_back(entries_of(by_mean)), gradient.begin());
+    const at::Tensor by_triangle =
+        origin_.dense_factor.t().mm(by_offsets.t().mm(average.normals()));
     const View entries = entries_of(by_triangle);
     for (int64_t i = 0; i < dim_; ++i) {
       std::ranges::copy(entries.subspan(i * dim_, i), gradient.begin() + start_of_row(i));

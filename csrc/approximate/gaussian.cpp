@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "csrc/approximate/lbfgs.h"
+#include "csrc/mcmc/host_vectors.h"
 
 namespace bayesgpu::approximate {
 
@@ -33,6 +34,11 @@ at::Tensor LowRankMap::times_rows(const at::Tensor& rows) const {
 at::Tensor Gaussian::colour(const at::Tensor& rows) const {
   return (dense_factor.defined() ? rows.mm(dense_factor.t()) : factor.times_rows(rows))
       .add_(as_tensor(mean));
+}
+
+Vector Gaussian::pull_back(View gradient) const {
+  if (!dense_factor.defined()) return factor.transposed_times(gradient);
+  return sampling::to_vector(dense_factor.t().mv(as_tensor(gradient)));
 }
 
 // A BFGS update of C C^T is a rank-one update of C (Brodlie, Gourlay and Greenstadt, 1973), so no

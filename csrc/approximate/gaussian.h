@@ -44,6 +44,8 @@ struct Gaussian {
 
   /// Maps rows of z, `[n, dim]`, to draws.
   at::Tensor colour(const at::Tensor& rows) const;
+  /// Maps a gradient by the position to one by z.
+  Vector pull_back(View gradient) const;
 };
 
 /// The quadratic that the search takes its function for, as a log density.

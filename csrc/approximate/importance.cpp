@@ -1,8 +1,5 @@
 #include "csrc/approximate/importance.h"
 
-#include <ATen/TensorOperators.h>
-#include <ATen/ops/cat.h>
-#include <ATen/ops/empty.h>
 #include <ATen/ops/ones.h>
 #include <ATen/ops/tensor.h>
 
@@ -29,87 +26,9 @@ constexpr double kFewestToResample = 50;
 constexpr double kFewestToTrust = 100;
 /// Weights this even move no mean by more than a third of a standard deviation.
 constexpr double kEvenEnough = 0.9;
-constexpr int64_t kProbes = 240;
+/// Below this Pareto k, the weights have a variance.
+constexpr double kLightTail = 0.5;
 constexpr double kMostMassMissed = 0.05;
-
-constexpr const char* kAdvice =
-    "Use mcmc, or reparameterise so that the posterior is nearer normal.";
-
-double log_mean_exp(View logs) {
-  const double largest = std::ranges::max(logs);
-  if (!std::isfinite(largest)) return largest;
-  double sum = 0;
-  for (const double log : logs) sum += std::exp(log - largest);
-  return largest + std::log(sum / logs.size());
-}
-
-/// Draws from a mixture, whose parts take turns.
-struct Sample {
-  at::Tensor positions;
-  Vector lp;
-  /// `[draw, part]`: the squared length of the z by which each part would give the draw.
-  Vector distances;
-
-  int64_t size() const { return std::ssize(lp); }
-};
-
-/// Each round of the parts has its z widened by the next of `widths`.
-Sample draw(const Session& session, const std::vector<Gaussian>& parts, Stream stream,
-            int64_t first, int64_t count, View widths = {}) {
-  // Small enough to stay in the cache from one pass to the next.
-  constexpr int64_t kEntriesAtOnce = 1 << 17;
-  const int64_t dim = session.evaluator.dim();
-  const int64_t turns = std::ssize(parts);
-  const int64_t rounds = std::max<int64_t>(kEntriesAtOnce / dim / turns, 128 / turns + 1);
-  Sample sample{at::empty({count, dim}, at::kDouble), {}, Vector(count * turns)};
-  for (int64_t from = 0; from < count; from += rounds * turns) {
-    const at::Tensor positions = sample.positions.slice(0, from, from + rounds * turns);
-    const int64_t rows = positions.size(0);
-    const at::Tensor normals = standard_normals(session.seed, stream, first + from, rows, dim);
-    for (int64_t i = 0; i < rows && !widths.empty(); ++i) {
-      const double width = widths[(from + i) / turns % widths.size()];
-      for (double& z : entries_of(normals).subspan(i * dim, dim)) z *= width;
-    }
-    for (int64_t part = 0; part < turns; ++part) {
-      positions.slice(0, part, {}, turns)
-          .copy_(parts[part].colour(normals.slice(0, part, {}, turns)));
-    }
-    for (int64_t part = 0; part < turns; ++part) {
-      const at::Tensor white =
-          turns == 1 ? normals
-                     : parts[part].inverse.times_rows(positions - as_tensor(parts[part].mean));
-      for (int64_t i = 0; i < rows; ++i) {
-        // A draw's own part knows its z, without rounding.
-        const View z = entries_of(i % turns == part ? normals : white).subspan(i * dim, dim);
-        const double distance = dot(z, z);
-        sample.distances[(from + i) * turns + part] = std::isnan(distance) ? HUGE_VAL : distance;
-      }
-    }
-  }
-  sample.lp = session.evaluator.values_at(sample.positions);
-  return sample;
-}
-
-/// Of the posterior to the mixture of all parts at all `widths`, less a constant.
-Vector log_ratios(const Sample& sample, const std::vector<Gaussian>& parts,
-                  const Vector& widths = {1}) {
-  Vector log_volumes;
-  for (const double width : widths)
-    log_volumes.push_back(sample.positions.size(1) * std::log(width));
-  Vector ratios(sample.size());
-  Vector terms(parts.size() * widths.size());
-  for (int64_t i = 0; i < sample.size(); ++i) {
-    for (size_t part = 0; part < parts.size(); ++part) {
-      const double distance = sample.distances[i * parts.size() + part];
-      for (size_t k = 0; k < widths.size(); ++k) {
-        terms[part * widths.size() + k] =
-            -distance / (2 * widths[k] * widths[k]) - log_volumes[k] - parts[part].log_determinant;
-      }
-    }
-    ratios[i] = sample.lp[i] - (terms.size() == 1 ? terms[0] : log_mean_exp(terms));
-  }
-  return ratios;
-}
 
 /// Relative to the largest. All are 0 if no ratio is finite.
 Vector weights_of(Vector ratios) {
@@ -143,25 +62,118 @@ double smooth(const Vector& ratios, Vector& weights) {
   return tail.pareto_k.item<double>();
 }
 
-/// Pareto k sees only where the draws went, and passes a funnel in some runs. So look further out,
-/// for the share of the posterior whose ratio is above all of theirs.
-double mass_beyond(const Session& session, const std::vector<Gaussian>& parts,
-                   const Vector& ratios) {
-  Vector widths{1.5, 3, 6};
-  for (double& width : widths) width = 1 + width / std::sqrt(session.evaluator.dim());
-  const int64_t cycle = std::ssize(parts) * std::ssize(widths);
-  const Sample probes =
-      draw(session, parts, Stream::kProbes, 0, (kProbes + cycle - 1) / cycle * cycle, widths);
-  const Vector reach = log_ratios(probes, parts);
-  Vector masses = log_ratios(probes, parts, widths);
-  // A ratio that is merely as large as the others would not have changed the result.
-  const double found = log_mean_exp(ratios);
-  const double limit = std::max(std::ranges::max(ratios), found + std::log(10.0));
-  for (int64_t i = 0; i < probes.size(); ++i) {
-    if (reach[i] <= limit) masses[i] = -HUGE_VAL;
-  }
-  return 1 / (1 + std::exp(found - log_mean_exp(masses)));
+/// The weighted draws so far.
+struct Candidates {
+  Sample sample;
+  /// The first `plain` draws are the mixture's own. Any others are as many, and wider by this.
+  Vector widths{1};
+  int64_t plain = 0;
+  Vector ratios;
+};
+
+int64_t whole_rounds(double count, int64_t round) { return std::ceil(count / round) * round; }
+
+/// Takes more than `draws` where that makes up for uneven weights.
+Candidates draw_candidates(const Session& session, const Mixture& parts, int64_t draws,
+                           bool resample) {
+  const int64_t first = whole_rounds(std::max(draws, kFewestCandidates), std::ssize(parts));
+  Candidates result{.sample = draw(session, parts, {.stream = Stream::kCandidates, .count = first}),
+                    .plain = first};
+  result.ratios = log_ratios(result.sample, parts);
+  Vector weights = weights_of(result.ratios);
+  const double effective = effective_size(weights);
+  const bool is_hopeless = effective * kMostCandidatesPerDraw < kFewestToResample;
+  if (!resample || is_hopeless) return result;
+  if (effective > kEvenEnough * first && smooth(result.ratios, weights) < kLightTail) return result;
+
+  // An approximation that is good in the bulk still has lighter tails than most posteriors, which
+  // makes Pareto k high by chance. Wider draws cure both.
+  const bool widens = effective > first / 2.0;
+  if (widens) result.widths.push_back(1 + 1 / std::sqrt(session.evaluator.dim()));
+  const double factor = widens ? 2 : std::min(first / effective, kMostCandidatesPerDraw);
+  result.sample.append(draw(session, parts,
+                            {.stream = Stream::kCandidates,
+                             .first = first,
+                             .count = whole_rounds(first * (factor - 1), std::ssize(parts)),
+                             .reshape = [&](int64_t, std::span<double> z) {
+                               for (double& entry : z) entry *= result.widths.back();
+                             }}));
+  result.ratios = log_ratios(result.sample, parts, result.widths);
+  return result;
 }
+
+/// Pareto k sees only where the candidates went, and passes a funnel in some runs. This looks
+/// further out, for the share of the posterior whose ratio is above all of theirs.
+class Lookout {
+ public:
+  Lookout(const Session& session, const Mixture& parts, const Candidates& candidates)
+      : session_(session), parts_(parts), candidates_(candidates), dim_(session.evaluator.dim()) {}
+
+  double mass_all_around() const {
+    Vector widths{1.5, 3, 6};
+    for (double& width : widths) width = 1 + width / std::sqrt(dim_);
+    const int64_t turns = std::ssize(parts_);
+    const Sample probes = draw(session_, parts_,
+                               {.stream = Stream::kProbes,
+                                .count = whole_rounds(kProbesAround, turns * std::ssize(widths)),
+                                .reshape = [&](int64_t i, std::span<double> z) {
+                                  for (double& entry : z)
+                                    entry *= widths[i / turns % widths.size()];
+                                }});
+    return share_beyond(probes, log_ratios(probes, parts_, widths));
+  }
+
+  /// In many dimensions, one narrow direction escapes the other search. It is where the ratio rises
+  /// from the heaviest candidate.
+  double mass_uphill() const {
+    constexpr double kStretch = 3;
+    const int64_t top = std::ranges::max_element(candidates_.ratios) - candidates_.ratios.begin();
+    const int64_t source = top % std::ssize(parts_);
+    const at::Tensor gradient =
+        session_.evaluator.gradients_at(candidates_.sample.positions.slice(0, top, top + 1))
+            .gradient;
+    Vector uphill = parts_[source].pull_back(entries_of(gradient));
+    add_scaled(uphill, top < candidates_.plain ? 1 : candidates_.widths.back(),
+               entries_of(standard_normals(session_.seed, Stream::kCandidates, top, 1, dim_)));
+    const double square = dot(uphill, uphill);
+    if (!std::isnormal(square)) return 0;
+
+    Vector masses(kProbesUphill);
+    const Sample probes =
+        draw(session_, parts_,
+             {.stream = Stream::kUphill,
+              .count = kProbesUphill,
+              .reshape =
+                  [&](int64_t i, std::span<double> z) {
+                    masses[i] = dot(z, z) / 2 + std::log(kStretch) + parts_[source].log_determinant;
+                    add_scaled(z, (kStretch - 1) * dot(z, uphill) / square, uphill);
+                  },
+              .source = source});
+    add_scaled(masses, 1, probes.lp);
+    return share_beyond(probes, masses);
+  }
+
+ private:
+  static constexpr int64_t kProbesAround = 240;
+  static constexpr int64_t kProbesUphill = 96;
+
+  /// `masses` are the logs of the probes' own importance ratios.
+  double share_beyond(const Sample& probes, Vector masses) const {
+    const Vector reach = log_ratios(probes, parts_, candidates_.widths);
+    const double found = log_mean_exp(candidates_.ratios);
+    // A ratio that is hardly larger than the usual one would not have changed the result.
+    const double limit = std::max(std::ranges::max(candidates_.ratios), found + std::log(10.0));
+    for (int64_t i = 0; i < probes.size(); ++i) {
+      if (reach[i] <= limit) masses[i] = -HUGE_VAL;
+    }
+    return 1 / (1 + std::exp(found - log_mean_exp(masses)));
+  }
+
+  const Session& session_;
+  const Mixture& parts_;
+  const Candidates& candidates_;
+  int64_t dim_;
+};
 
 /// Systematic resampling, in a random order but with a draw's copies together. Estimates of the ESS
 /// from autocorrelations, here and in other programs, then do not count copies as news.
@@ -189,13 +201,13 @@ Outcome pick(const Session& session, const Sample& sample, const Vector& weights
 /// Leaves out only the draws that the posterior rules out, unless those are all.
 Outcome pick_evenly(const Session& session, const Sample& sample, int64_t draws) {
   const bool has_any = std::isfinite(std::ranges::max(sample.lp));
-  Vector weights;
-  for (const double lp : sample.lp) weights.push_back(std::isfinite(lp) || !has_any ? 1 : 0);
+  Vector weights = sample.lp;
+  for (double& weight : weights) weight = std::isfinite(weight) || !has_any ? 1 : 0;
   return pick(session, sample, weights, draws);
 }
 
 /// The parts whose evidence lower bounds are near the best.
-std::vector<Gaussian> best_of(std::vector<Gaussian> parts, const Sample& sample) {
+Mixture best_of(Mixture parts, const Sample& sample) {
   const size_t turns = parts.size();
   Vector bounds(turns);
   for (size_t i = 0; i < sample.lp.size(); ++i) {
@@ -205,71 +217,55 @@ std::vector<Gaussian> best_of(std::vector<Gaussian> parts, const Sample& sample)
         turns / sample.size();
   }
   const double least = std::ranges::max(bounds) - kNegligibleLogMass;
-  std::vector<Gaussian> best;
+  Mixture best;
   for (size_t part = 0; part < turns; ++part) {
     if (bounds[part] >= least) best.push_back(std::move(parts[part]));
   }
   return best;
 }
 
-void judge(const Session& session, const std::vector<Gaussian>& parts, const Vector& ratios,
-           double effective, bool resample) {
-  std::vector<std::string>& warnings = session.info.warnings;
-  const int64_t count = std::ssize(ratios);
-  const double k = session.info.pareto_k.value_or(HUGE_VAL);
+std::optional<std::string> find_fault(const Session& session, const Mixture& parts,
+                                      const Candidates& candidates, double k, double effective) {
+  const int64_t count = candidates.sample.size();
   if (const double limit = workflow::pareto_k_limit(count); k > limit) {
-    warnings.push_back("Pareto k is " + fixed(k, 2) + ", above " + fixed(limit, 2) +
-                       ": the approximation misses much of the posterior. " + kAdvice);
-  } else if (effective < kFewestToTrust) {
-    warnings.push_back("The approximation is so unlike the posterior that " + grouped(count) +
-                       " of its draws count as " + fixed(effective, 0) + ". " + kAdvice);
-  } else if (const double missed = mass_beyond(session, parts, ratios); missed > kMostMassMissed) {
-    warnings.push_back("Although Pareto k is " + fixed(k, 2) + ", about " + fixed(100 * missed, 0) +
-                       "% of the posterior lies beyond the reach of the draws, as in a funnel or a "
-                       "heavy tail. " +
-                       kAdvice);
-  } else if (!resample && effective < kEvenEnough * count) {
-    warnings.push_back("The approximation differs from the posterior (" + grouped(count) +
-                       " of its draws count as " + fixed(effective, 0) +
-                       "), and was not corrected. Resampling would correct it.");
+    return "Pareto k is " + fixed(k, 2) + ", above " + fixed(limit, 2) +
+           ": the approximation misses much of the posterior.";
   }
-}
-
-int64_t whole_rounds(double count, const std::vector<Gaussian>& parts) {
-  return std::ceil(count / parts.size()) * parts.size();
+  if (effective < kFewestToTrust) {
+    return "The approximation is so unlike the posterior that " + grouped(count) +
+           " of its draws count as " + fixed(effective, 0) + ".";
+  }
+  const Lookout lookout(session, parts, candidates);
+  const double missed = std::max(lookout.mass_all_around(), lookout.mass_uphill());
+  if (missed <= kMostMassMissed) return std::nullopt;
+  return "Although Pareto k is " + fixed(k, 2) + ", about " + fixed(100 * missed, 0) +
+         "% of the posterior lies beyond the reach of the draws, as along a ridge, a funnel or a "
+         "heavy tail.";
 }
 
 }  // namespace
 
-Outcome draw_and_judge(const Session& session, std::vector<Gaussian> parts, int64_t draws,
-                       bool resample) {
-  const sampling::Stopwatch stopwatch(session.info.seconds.sampling);
-  const int64_t first = whole_rounds(std::max(draws, kFewestCandidates), parts);
-  Sample sample = draw(session, parts, Stream::kCandidates, 0, first);
-  Vector ratios = log_ratios(sample, parts);
-  // More candidates make up for uneven weights, unless those are hopeless.
-  if (const double effective = effective_size(weights_of(ratios));
-      resample && effective < kEvenEnough * first &&
-      effective * kMostCandidatesPerDraw > kFewestToResample) {
-    const double factor = std::min(first / effective, kMostCandidatesPerDraw);
-    const Sample more =
-        draw(session, parts, Stream::kCandidates, first, whole_rounds(first * (factor - 1), parts));
-    const auto append = [](Vector& all, const Vector& part) {
-      all.insert(all.end(), part.begin(), part.end());
-    };
-    sample.positions = at::cat({sample.positions, more.positions});
-    append(sample.lp, more.lp);
-    append(sample.distances, more.distances);
-    append(ratios, log_ratios(more, parts));
-  }
-  Vector weights = weights_of(ratios);
-  session.info.pareto_k = smooth(ratios, weights);
+Outcome draw_and_judge(const Session& session, Mixture parts, int64_t draws, bool resample) {
+  RunInfo& info = session.info;
+  const sampling::Stopwatch stopwatch(info.seconds.sampling);
+  const Candidates candidates = draw_candidates(session, parts, draws, resample);
+  const Sample& sample = candidates.sample;
+  Vector weights = weights_of(candidates.ratios);
+  const double k = smooth(candidates.ratios, weights);
   const double effective = effective_size(weights);
-  judge(session, parts, ratios, effective, resample);
+  info.pareto_k = k;
+  if (const auto fault = find_fault(session, parts, candidates, k, effective)) {
+    info.warnings.push_back(*fault +
+                            " Use mcmc, or reparameterise so that the posterior is nearer normal.");
+  } else if (!resample && effective < kEvenEnough * sample.size()) {
+    info.warnings.push_back("The approximation differs from the posterior (" +
+                            grouped(sample.size()) + " of its draws count as " +
+                            fixed(effective, 0) + "). Resampling would correct it.");
+  }
 
   if (resample && effective >= kFewestToResample) return pick(session, sample, weights, draws);
   if (resample) {
-    session.info.notices.emplace_back(
+    info.notices.emplace_back(
         "The importance weights are too uneven to resample by, so these draws are the "
         "approximation's own, and their ESS says nothing of the posterior.");
   }
@@ -279,8 +275,9 @@ Outcome draw_and_judge(const Session& session, std::vector<Gaussian> parts, int6
                              : draw_plainly(session, parts, draws);
 }
 
-Outcome draw_plainly(const Session& session, const std::vector<Gaussian>& parts, int64_t draws) {
-  return pick_evenly(session, draw(session, parts, Stream::kFallback, 0, draws), draws);
+Outcome draw_plainly(const Session& session, const Mixture& parts, int64_t draws) {
+  return pick_evenly(session, draw(session, parts, {.stream = Stream::kFallback, .count = draws}),
+                     draws);
 }
 
 void warn_of_modes(const Session& session) {

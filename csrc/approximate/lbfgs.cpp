@@ -38,6 +38,17 @@ void Lbfgs::resume() {
   boost_ = 1;
 }
 
+bool Lbfgs::follows(const Search& leader) const {
+  const Point& ahead = leader.best();
+  if (pairs_.size() < 3 || slope_ > 1 || ahead.value - best_.value > 1) return false;
+  // In conditional standard deviations, which are the smaller ones.
+  double distance = 0;
+  for (size_t i = 0; i < diagonal_.size() && distance < 1; ++i) {
+    distance += std::pow(ahead.position[i] - best_.position[i], 2) / diagonal_[i];
+  }
+  return distance < 1;
+}
+
 void Lbfgs::advance(double value, View gradient) {
   const double gain = value - best_.value + rounding_of(best_.value);
   if (best_.value == -HUGE_VAL) {
@@ -191,7 +202,10 @@ void Lbfgs::finish() {
 }
 
 int64_t default_history(const Evaluator& evaluator) {
-  return std::clamp<double>(evaluator.work() / (8.0 * evaluator.dim()), 10, 64);
+  const double dim = evaluator.dim();
+  // With a few more pairs than dimensions the whole Hessian is learned, and iterations plunge.
+  if (dim <= 32) return std::clamp<double>(2.5 * dim, 10, 64);
+  return std::clamp<double>(evaluator.work() / (8 * dim), 10, dim <= 64 ? 64 : 20);
 }
 
 Searches make_lbfgs(const Evaluator& evaluator, const at::Tensor& starts, const Limits& limits,

@@ -25,6 +25,7 @@ class Lbfgs : public Search {
   /// Goes on from the best point, with what it has learned, on a function that has changed a
   /// little.
   void resume();
+  bool follows(const Search& leader) const override;
 
   // The inverse Hessian is this diagonal, updated by the pairs in order.
   const Vector& diagonal() const { return diagonal_; }
@@ -60,7 +61,7 @@ class Lbfgs : public Search {
   bool pulling_ = false;
 };
 
-/// As many pairs as cost about one evaluation of the model.
+/// Enough pairs for a small model's whole Hessian, or else as many as cost about one evaluation.
 int64_t default_history(const Evaluator& evaluator);
 
 /// A search from each row of `starts`.

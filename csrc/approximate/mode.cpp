@@ -97,8 +97,7 @@ void explain_loose(const Session& session, Mode& mode) {
     // Backwards, this leads to the origin's neighbourhood.
     const double distance = (centre.dot(step) / step.dot(step)).item<double>();
     step *= std::copysign(std::max(kFar, std::abs(distance)), distance);
-    const at::Tensor line =
-        at::cat({centre - step, centre, centre + step, centre + 2 * step}).view({4, -1});
+    const at::Tensor line = at::cat({centre - step, centre, centre + step}).view({3, -1});
     const Vector values = session.evaluator.values_at(line);
     const double least = point.value - kLevel - rounding_of(point.value);
     const std::vector<int64_t>& involved = mode.curvature.involved[k];
@@ -108,10 +107,10 @@ void explain_loose(const Session& session, Mode& mode) {
         (involved.size() > 1 || dot(point.gradient, entries_of(step)) >= 0)) {
       const bool is_bounded = std::ranges::all_of(
           involved, [&](int64_t i) { return session.evaluator.constrained()[i]; });
-      const at::Tensor moves = session.posterior.constrain(line.slice(0, 1)).diff(1, 0).abs();
-      const bool settles = is_bounded && (moves[1].max() <= 1e-3 * moves[0].max()).item<bool>();
+      const at::Tensor moves = session.posterior.constrain(line).diff(1, 0).abs();
+      const bool settles = is_bounded && (moves[1].max() <= 1e-2 * moves[0].max()).item<bool>();
       kind = settles ? &at_bound : &endless;
-      if (settles) {
+      if (settles && values[2] >= point.value) {
         add_scaled(point.position, 1, entries_of(step));
         point.value = values[2];
       }

@@ -20,10 +20,10 @@ constexpr int64_t kLongestHistory = 1000;
 
 /// Leaves out the paths that got nowhere. The margin is wide, because a mode that matters may have
 /// been fitted badly.
-std::vector<Gaussian> worth_drawing_from(std::vector<Path> paths) {
+Mixture worth_drawing_from(std::vector<Path> paths) {
   const double least =
       paths.front().elbo - 4 * kNegligibleLogMass - std::ssize(paths.front().gaussian.mean) / 2.0;
-  std::vector<Gaussian> parts;
+  Mixture parts;
   for (Path& path : paths) {
     if (path.elbo >= least) parts.push_back(std::move(path.gaussian));
   }
@@ -68,7 +68,7 @@ Fit pathfinder(const Model& model, const Data& data, const PathfinderOptions& op
   require_between("history", options.history, 1, kLongestHistory);
   const Request request = request_for("pathfinder", options, options.paths, options.draws);
   return run(model, data, request, [&](const Session& session) {
-    std::vector<Gaussian> parts;
+    Mixture parts;
     {
       const sampling::Stopwatch stopwatch(session.info.seconds.warmup);
       parts = worth_drawing_from(follow_paths(session, options.paths, options.init,

@@ -54,14 +54,16 @@ void climb(Evaluator& evaluator, const Searches& searches, c10::function_ref<voi
       const View gradient = View(gradients).subspan(i * dim, dim);
       active[i]->report(std::isfinite(dot(gradient, gradient)) ? values[i] : -HUGE_VAL, gradient);
     });
+    const Search& leader =
+        **std::ranges::max_element(searches, {}, [](const auto& s) { return s->best().value; });
     for (Search* search : active) {
       const double value = search->best().value;
       if (search->state() == Search::State::kConverged) highest_end = std::max(highest_end, value);
-      if (search->is_climbing() && deadline > 0 && tick > deadline && value < highest_end) {
-        search->abandon();
-      }
+      if (!search->is_climbing() || search == &leader) continue;
+      const bool lags = deadline > 0 && tick > deadline && value < highest_end;
+      if (lags || (!after_tick && search->follows(leader))) search->abandon();
     }
-    after_tick();
+    if (after_tick) after_tick();
     std::erase_if(active, [](const Search* search) { return !search->is_climbing(); });
     if (deadline == 0 && 2 * active.size() <= searches.size()) deadline = 2 * tick + kGraceTicks;
   }

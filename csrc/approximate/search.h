@@ -27,6 +27,7 @@ class Search {
     /// The value rises without end.
     kEscaped,
     kOutOfIterations,
+    /// It lagged, or was about to end where another does.
     kAbandoned,
   };
 
@@ -36,6 +37,8 @@ class Search {
   const Vector& trial() const { return trial_; }
   /// Takes the result at `trial`. The value is -inf if it or the gradient is not finite.
   void report(double value, View gradient);
+  /// Whether it is so near the `leader`'s position that it would only end where that does.
+  virtual bool follows(const Search& /*leader*/) const { return false; }
   void abandon() { state_ = State::kAbandoned; }
 
   const Point& best() const { return best_; }
@@ -69,9 +72,10 @@ using Searches = std::vector<std::unique_ptr<Search>>;
 inline double rounding_of(double value) { return 4e-15 * (1 + std::abs(value)); }
 
 /// Runs the searches to their ends, calling `after_tick` after each batch. One that lags far behind
-/// the others, and below them, is abandoned.
-void climb(
-    Evaluator& evaluator, const Searches& searches, c10::function_ref<void()> after_tick = [] {});
+/// the others, and below them, is abandoned. So is one that follows the highest, unless there is an
+/// `after_tick` to see its path.
+void climb(Evaluator& evaluator, const Searches& searches,
+           c10::function_ref<void()> after_tick = {});
 
 /// Adam (Kingma and Ba, 2015), whose rate is halved whenever it stops gaining.
 std::unique_ptr<Search> make_adam(View start, const Limits& limits, double rate);

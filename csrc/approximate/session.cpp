@@ -25,6 +25,7 @@ using sampling::Stopwatch;
 /// A GPU evaluates this many draws in about the time of one.
 constexpr int64_t kGpuWidth = 256;
 constexpr int64_t kCheckedPositions = 3;
+constexpr double kLeastSharedWork = 2e7;
 
 void check_size(const Request& request, const Posterior& posterior) {
   if (posterior.dim() > request.most_dimensions) {
@@ -60,6 +61,10 @@ Fit fit_with(sampling::EngineFactory make_engine, const Posterior& posterior,
     engine = make_engine(posterior.log_density(request.jacobian), settings);
     evaluator.emplace(posterior, *engine, settings);
   }
+  // Waking threads for ATen's many small calls would take longer than all of a small model's work.
+  const double work = evaluator->work() + 1.0 * posterior.dim() * posterior.dim();
+  const bool is_small = work * std::max<int64_t>(*request.options.draws, 1000) < kLeastSharedWork;
+  const ThreadLimit threads(is_small ? 1 : thread_count());
   Outcome outcome;
   try {
     outcome = method({posterior, *evaluator, info.seed, info});

@@ -35,6 +35,7 @@ void share_out(int64_t count, double work, c10::function_ref<void(int64_t)> task
 enum class Stream : uint64_t {
   kCandidates,
   kProbes,
+  kUphill,
   kFallback,
   kOrder,
   kElbo,
