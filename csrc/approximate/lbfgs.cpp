@@ -13,15 +13,18 @@ constexpr double kLongestConstrainedStep = 2;
 /// Where such a coordinate's slope says little about what lies further in.
 constexpr double kFarOut = 5;
 constexpr size_t kMostPulls = 3;
+/// The quadratic's word that little is left counts only after two steps that gained less than this.
+constexpr double kQuietGain = 1e-5;
 /// A search that can do no more, with no more than this left to gain, is limited by rounding.
 constexpr double kNegligibleGain = 1e-4;
 
 }  // namespace
 
 Lbfgs::Lbfgs(View start, const Limits& limits, int64_t history,
-             const std::vector<bool>& constrained, Vector diagonal)
+ const std::vector<bool>& constrained, Vector diagonal, double alike_within)
     : Search(start, limits),
       history_(history),
+      alike_within_(alike_within),
       diagonal_(std::move(diagonal)),
       weights_(history),
       direction_(start.size()) {
@@ -38,15 +41,23 @@ void Lbfgs::resume() {
   boost_ = 1;
 }
 
-bool Lbfgs::follows(const Search& leader) const {
-  const Point& ahead = leader.best();
-  if (pairs_.size() < 3 || slope_ > 1 || ahead.value - best_.value > 1) return false;
-  // In conditional standard deviations, which are the smaller ones.
-  double distance = 0;
-  for (size_t i = 0; i < diagonal_.size() && distance < 1; ++i) {
-    distance += std::pow(ahead.position[i] - best_.position[i], 2) / diagonal_[i];
+// On any quadratic with its top at the leader, the slope towards that is twice the height to go.
+bool Lbfgs::follows(const Search& leader) {
+  constexpr double kMostMismatch = 0.03;
+  const Point& top = leader.best();
+  const double deficit = top.value - best_.value;
+  const bool is_near = leader.gain_left() < 1 && deficit < 20 + 5.0 * trial_.size();
+  double slope = 0;
+  for (size_t i = 0; is_near && i < trial_.size(); ++i) {
+    slope += best_.gradient[i] * (top.position[i] - best_.position[i]);
   }
-  return distance < 1;
+  if (!is_near || std::abs(slope / 2 - deficit) > kMostMismatch * deficit) {
+    following_since_.reset();
+    return false;
+  }
+  // At one point, that could be chance.
+  following_since_ = following_since_.value_or(iterations_);
+  return iterations_ > following_since_;
 }
 
 void Lbfgs::advance(double value, View gradient) {
@@ -75,10 +86,11 @@ void Lbfgs::advance(double value, View gradient) {
 void Lbfgs::begin(double value, View gradient) {
   keep(value, gradient);
   if (diagonal_.empty()) {
-    // The first step is then as long in every coordinate. A guess that is too large is soon put
-    // right, and one that is too small only slowly.
+    // A guess that is too large is soon put right, and one that is too small only slowly.
+    const double steepest = std::abs(std::ranges::max(gradient, {}, [](double x) { return x * x; }));
     for (const double slope : gradient) {
-      diagonal_.push_back(std::abs(slope) > 1e-100 ? 0.5 / std::abs(slope) : 1);
+      const double counted = std::min(steepest, alike_within_ * std::abs(slope));
+      diagonal_.push_back(counted > 1e-100 ? 0.5 / counted : 1);
     }
   }
   aim();
@@ -89,7 +101,7 @@ void Lbfgs::accept(double value, View gradient) {
   boost_ = learn(gradient) ? 1 : 4 * length_;
   keep(value, gradient);
   ++iterations_;
-  quiet_iterations_ = gain < least_gain() ? quiet_iterations_ + 1 : 0;
+  quiet_iterations_ = gain < std::max(least_gain(), kQuietGain) ? quiet_iterations_ + 1 : 0;
   aim();
 }
 
@@ -213,7 +225,9 @@ Searches make_lbfgs(const Evaluator& evaluator, const at::Tensor& starts, const 
   Searches searches;
   for (int64_t i = 0; i < starts.size(0); ++i) {
     const View start = entries_of(starts).subspan(i * evaluator.dim(), evaluator.dim());
-    searches.push_back(std::make_unique<Lbfgs>(start, limits, history, evaluator.constrained()));
+    // Half suit a badly scaled model, and half a well scaled one.
+    searches.push_back(std::make_unique<Lbfgs>(start, limits, history, evaluator.constrained(),
+ Vector(), i % 2 == 0 ? 1 : 1000));
   }
   return searches;
 }

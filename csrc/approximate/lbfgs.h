@@ -1,4 +1,5 @@
 #pragma once
+#include <optional>
 #include <vector>
 
 #include "csrc/approximate/search.h"
@@ -18,14 +19,16 @@ class Lbfgs : public Search {
   };
 
   /// `constrained` marks coordinates in which the function may level off far from 0. Without a
-  /// first `diagonal` of the inverse Hessian, one is guessed from the gradient.
+  /// first `diagonal` of the inverse Hessian, one is guessed from the gradient, with one scale
+  /// for all slopes that are `alike_within` this factor of the steepest.
   Lbfgs(View start, const Limits& limits, int64_t history, const std::vector<bool>& constrained,
-        Vector diagonal = {});
+        Vector diagonal, double alike_within = 1);
 
   /// Goes on from the best point, with what it has learned, on a function that has changed a
   /// little.
   void resume();
-  bool follows(const Search& leader) const override;
+  bool follows(const Search& leader) override;
+  double gain_left() const override { return pairs_.size() < 3 && is_climbing() ? HUGE_VAL : slope_ / 2; }
 
   // The inverse Hessian is this diagonal, updated by the pairs in order.
   const Vector& diagonal() const { return diagonal_; }
@@ -45,6 +48,7 @@ class Lbfgs : public Search {
   void finish();
 
   size_t history_;
+  double alike_within_;
   std::vector<size_t> constrained_;
   Vector diagonal_;
   std::vector<Pair> pairs_;
@@ -59,6 +63,7 @@ class Lbfgs : public Search {
   /// Coordinates that were pulled towards 0 in vain, and last the one being tried, if `pulling_`.
   std::vector<size_t> pulled_;
   bool pulling_ = false;
+  std::optional<int64_t> following_since_;
 };
 
 /// Enough pairs for a small model's whole Hessian, or else as many as cost about one evaluation.

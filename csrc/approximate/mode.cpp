@@ -4,6 +4,7 @@
 #include <ATen/ops/cat.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <functional>
 #include <set>
@@ -53,14 +54,14 @@ Vector find_rivals(const Session& session, const Searches& searches, const Point
   std::vector<const Point*> ends;
   std::vector<const Vector*> positions;
   for (const auto& search : searches) {
-    if (search->state() != State::kConverged) continue;
+    if (search->state() != State::kConverged || search->best().position == best.position) continue;
     ends.push_back(&search->best());
     positions.push_back(&search->best().position);
   }
   const std::vector<bool> apart = lie_apart(session.evaluator, best.position, positions, kAlike);
   Vector rivals;
   for (size_t i = 0; i < ends.size(); ++i) {
-    if (apart[i] || ends[i]->value < best.value - kAlike) rivals.push_back(ends[i]->value);
+    if (apart[i]) rivals.push_back(ends[i]->value);
   }
   std::ranges::sort(rivals, std::greater{});
   return rivals;
@@ -143,20 +144,23 @@ void explain_loose(const Session& session, Mode& mode) {
 
 std::vector<bool> lie_apart(Evaluator& evaluator, const Vector& from,
                             const std::vector<const Vector*>& others, double depth) {
-  // Not halfway, where a symmetric density may have another peak.
-  constexpr double kPart = 0.382;
+  // Not halfway, where a symmetric density may have another peak. A low one's dip is close to it.
+  constexpr std::array kParts{0.382, 0.9, 0.99, 1.0};
+  if (others.empty()) return {};
   Vector positions = from;
   for (const Vector* other : others) {
-    for (size_t i = 0; i < from.size(); ++i) {
-      positions.push_back(from[i] + kPart * ((*other)[i] - from[i]));
+    for (const double part : kParts) {
+      for (size_t i = 0; i < from.size(); ++i) {
+        positions.push_back(from[i] + part * ((*other)[i] - from[i]));
+      }
     }
-    positions.insert(positions.end(), other->begin(), other->end());
   }
-  Vector values(1 + 2 * others.size());
+  Vector values(1 + kParts.size() * others.size());
   evaluator.evaluate_rows(positions, values, {});
   std::vector<bool> apart(others.size());
   for (size_t k = 0; k < others.size(); ++k) {
-    apart[k] = values[2 * k + 1] < std::min(values[0], values[2 * k + 2]) - depth;
+    const View line = View(values).subspan(1 + k * kParts.size(), kParts.size());
+    apart[k] = std::ranges::min(line) < std::min(values[0], line.back()) - depth;
   }
   return apart;
 }

@@ -37,8 +37,10 @@ class Search {
   const Vector& trial() const { return trial_; }
   /// Takes the result at `trial`. The value is -inf if it or the gradient is not finite.
   void report(double value, View gradient);
-  /// Whether it is so near the `leader`'s position that it would only end where that does.
-  virtual bool follows(const Search& /*leader*/) const { return false; }
+  /// Whether it is on the `leader`'s slope, and would only end where that does. Ask once a tick.
+  virtual bool follows(const Search& /*leader*/) { return false; }
+  /// What it still expects to gain, if it can tell.
+  virtual double gain_left() const { return HUGE_VAL; }
   void abandon() { state_ = State::kAbandoned; }
 
   const Point& best() const { return best_; }
