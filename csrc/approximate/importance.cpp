@@ -65,10 +65,16 @@ double smooth(const Vector& ratios, Vector& weights) {
 /// The weighted draws so far.
 struct Candidates {
   Sample sample;
-  /// The first `plain` draws are the mixture's own. Any others are as many, and wider by this.
-  Vector widths{1};
+  /// The first `plain` draws are the mixture's own. Any others take these widths in turn.
+  Vector later_widths{1};
   int64_t plain = 0;
+  /// Of all draws, in equal shares.
+  Vector widths{1};
   Vector ratios;
+
+  double width_of(int64_t draw, const Mixture& parts) const {
+    return draw < plain ? 1 : later_widths[draw / parts.size() % later_widths.size()];
+  }
 };
 
 int64_t whole_rounds(double count, int64_t round) { return std::ceil(count / round) * round; }
@@ -76,7 +82,7 @@ int64_t whole_rounds(double count, int64_t round) { return std::ceil(count / rou
 /// Takes more than `draws` where that makes up for uneven weights.
 Candidates draw_candidates(const Session& session, const Mixture& parts, int64_t draws,
                            bool resample) {
-  const int64_t first = whole_rounds(std::max(draws, kFewestCandidates), std::ssize(parts));
+  const int64_t first = whole_rounds(std::max(draws, kFewestCandidates), 2 * std::ssize(parts));
   Candidates result{.sample = draw(session, parts, {.stream = Stream::kCandidates, .count = first}),
                     .plain = first};
   result.ratios = log_ratios(result.sample, parts);
@@ -89,14 +95,19 @@ Candidates draw_candidates(const Session& session, const Mixture& parts, int64_t
   // An approximation that is good in the bulk still has lighter tails than most posteriors, which
   // makes Pareto k high by chance. Wider draws cure both.
   const bool widens = effective > first / 2.0;
-  if (widens) result.widths.push_back(1 + 1 / std::sqrt(session.evaluator.dim()));
+  if (widens) {
+    const double unit = 1 / std::sqrt(session.evaluator.dim());
+    result.later_widths = {1 + unit, 1 + 2.5 * unit};
+    result.widths = {1, 1, result.later_widths[0], result.later_widths[1]};
+  }
   const double factor = widens ? 2 : std::min(first / effective, kMostCandidatesPerDraw);
   result.sample.append(draw(session, parts,
                             {.stream = Stream::kCandidates,
                              .first = first,
                              .count = whole_rounds(first * (factor - 1), std::ssize(parts)),
-                             .reshape = [&](int64_t, std::span<double> z) {
-                               for (double& entry : z) entry *= result.widths.back();
+                             .reshape = [&](int64_t i, std::span<double> z) {
+                               const double width = result.width_of(first + i, parts);
+                               for (double& entry : z) entry *= width;
                              }}));
   result.ratios = log_ratios(result.sample, parts, result.widths);
   return result;
@@ -133,7 +144,7 @@ class Lookout {
         session_.evaluator.gradients_at(candidates_.sample.positions.slice(0, top, top + 1))
             .gradient;
     Vector uphill = parts_[source].pull_back(entries_of(gradient));
-    add_scaled(uphill, top < candidates_.plain ? 1 : candidates_.widths.back(),
+    add_scaled(uphill, candidates_.width_of(top, parts_),
                entries_of(standard_normals(session_.seed, Stream::kCandidates, top, 1, dim_)));
     const double square = dot(uphill, uphill);
     if (!std::isnormal(square)) return 0;
@@ -282,8 +293,8 @@ Outcome draw_plainly(const Session& session, const Mixture& parts, int64_t draws
 
 void warn_of_modes(const Session& session) {
   session.info.warnings.emplace_back(
-      "The posterior has several modes that matter, and this approximation covers one. Use "
-      "pathfinder or mcmc, or choose one mode with init.");
+      "The posterior seems to have several modes that matter, or a curved ridge, and this "
+      "approximation covers one place. Use pathfinder or mcmc, or choose one mode with init.");
 }
 
 }  // namespace bayesgpu::approximate

@@ -21,7 +21,7 @@ constexpr double kNegligibleGain = 1e-4;
 }  // namespace
 
 Lbfgs::Lbfgs(View start, const Limits& limits, int64_t history,
- const std::vector<bool>& constrained, Vector diagonal, double alike_within)
+             const std::vector<bool>& constrained, Vector diagonal, double alike_within)
     : Search(start, limits),
       history_(history),
       alike_within_(alike_within),
@@ -57,7 +57,7 @@ bool Lbfgs::follows(const Search& leader) {
   }
   // At one point, that could be chance.
   following_since_ = following_since_.value_or(iterations_);
-  return iterations_ > following_since_;
+  return iterations_ > *following_since_;
 }
 
 void Lbfgs::advance(double value, View gradient) {
@@ -87,7 +87,8 @@ void Lbfgs::begin(double value, View gradient) {
   keep(value, gradient);
   if (diagonal_.empty()) {
     // A guess that is too large is soon put right, and one that is too small only slowly.
-    const double steepest = std::abs(std::ranges::max(gradient, {}, [](double x) { return x * x; }));
+    const double steepest =
+        std::abs(std::ranges::max(gradient, {}, [](double x) { return x * x; }));
     for (const double slope : gradient) {
       const double counted = std::min(steepest, alike_within_ * std::abs(slope));
       diagonal_.push_back(counted > 1e-100 ? 0.5 / counted : 1);
@@ -200,7 +201,8 @@ void Lbfgs::finish() {
   for (const size_t i : constrained_) {
     if (std::abs(position[i]) > furthest && position[i] * best_.gradient[i] < 0 &&
         std::ranges::find(pulled_, i) == pulled_.end()) {
-      furthest = std::abs(position[chosen = i]);
+      chosen = i;
+      furthest = std::abs(position[i]);
     }
   }
   if (furthest == kFarOut || pulled_.size() == kMostPulls) {
@@ -223,11 +225,12 @@ int64_t default_history(const Evaluator& evaluator) {
 Searches make_lbfgs(const Evaluator& evaluator, const at::Tensor& starts, const Limits& limits,
                     int64_t history) {
   Searches searches;
+  searches.reserve(starts.size(0));
   for (int64_t i = 0; i < starts.size(0); ++i) {
     const View start = entries_of(starts).subspan(i * evaluator.dim(), evaluator.dim());
     // Half suit a badly scaled model, and half a well scaled one.
     searches.push_back(std::make_unique<Lbfgs>(start, limits, history, evaluator.constrained(),
- Vector(), i % 2 == 0 ? 1 : 1000));
+                                               Vector(), i % 2 == 0 ? 1 : 1000));
   }
   return searches;
 }

@@ -115,6 +115,7 @@ std::vector<Path> follow_paths(const Session& session, int64_t count, const Init
       make_lbfgs(evaluator, session.find_starts(count, init),
                  {max_iterations.value_or(kMostIterations), kTolerance}, pairs);
   std::vector<Scout> scouts;
+  scouts.reserve(searches.size());
   for (const auto& search : searches) scouts.emplace_back(static_cast<Lbfgs&>(*search));
   const at::Tensor normals =
       standard_normals(session.seed, Stream::kElbo, 0, kScreeningPairs + kFinalPairs, dim);
