@@ -20,6 +20,7 @@ using wording::grouped;
 
 /// Fewer say too little of the ratios' tail.
 constexpr int64_t kFewestCandidates = 1000;
+constexpr int64_t kSecondOpinion = 4 * kFewestCandidates;
 constexpr double kMostCandidatesPerDraw = 4;
 /// Below this effective number, the approximation's own draws are the better guess.
 constexpr double kFewestToResample = 50;
@@ -86,11 +87,13 @@ Candidates draw_candidates(const Session& session, const Mixture& parts, int64_t
   Candidates result{.sample = draw(session, parts, {.stream = Stream::kCandidates, .count = first}),
                     .plain = first};
   result.ratios = log_ratios(result.sample, parts);
+  if (!resample) return result;
+  // Smoothed, so that one heavy draw does not decide what follows.
   Vector weights = weights_of(result.ratios);
+  const double k = smooth(result.ratios, weights);
   const double effective = effective_size(weights);
   const bool is_hopeless = effective * kMostCandidatesPerDraw < kFewestToResample;
-  if (!resample || is_hopeless) return result;
-  if (effective > kEvenEnough * first && smooth(result.ratios, weights) < kLightTail) return result;
+  if (is_hopeless || (effective > kEvenEnough * first && k < kLightTail)) return result;
 
   // An approximation that is good in the bulk still has lighter tails than most posteriors, which
   // makes Pareto k high by chance. Wider draws cure both.
@@ -259,10 +262,19 @@ std::optional<std::string> find_fault(const Session& session, const Mixture& par
 Outcome draw_and_judge(const Session& session, Mixture parts, int64_t draws, bool resample) {
   RunInfo& info = session.info;
   const sampling::Stopwatch stopwatch(info.seconds.sampling);
-  const Candidates candidates = draw_candidates(session, parts, draws, resample);
+  Candidates candidates;
   const Sample& sample = candidates.sample;
-  Vector weights = weights_of(candidates.ratios);
-  const double k = smooth(candidates.ratios, weights);
+  Vector weights;
+  double k = 0;
+  for (const int64_t count : {draws, kSecondOpinion}) {
+    candidates = draw_candidates(session, parts, count, resample);
+    weights = weights_of(candidates.ratios);
+    k = smooth(candidates.ratios, weights);
+    // Where the bulk fits well, a high k from a short tail may be the work of one or two draws.
+    const bool is_doubtful = resample && effective_size(weights) > sample.size() / 4.0 &&
+                             k > workflow::pareto_k_limit(sample.size());
+    if (!is_doubtful || count >= kSecondOpinion) break;
+  }
   const double effective = effective_size(weights);
   info.pareto_k = k;
   if (const auto fault = find_fault(session, parts, candidates, k, effective)) {
