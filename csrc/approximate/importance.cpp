@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 #include <numeric>
 
 #include "csrc/fit/wording.h"
@@ -176,7 +177,7 @@ class Lookout {
     const Vector reach = log_ratios(probes, parts_, candidates_.widths);
     const double found = log_mean_exp(candidates_.ratios);
     // A ratio that is hardly larger than the usual one would not have changed the result.
-    const double limit = std::max(std::ranges::max(candidates_.ratios), found + std::log(10.0));
+    const double limit = std::max(std::ranges::max(candidates_.ratios), found + std::numbers::ln10);
     for (int64_t i = 0; i < probes.size(); ++i) {
       if (reach[i] <= limit) masses[i] = -HUGE_VAL;
     }

@@ -152,7 +152,7 @@ bool Lbfgs::learn(View gradient) {
   if (pairs_.size() < history_) {
     pairs_.emplace_back();
   } else {
-    std::rotate(pairs_.begin(), pairs_.begin() + 1, pairs_.end());
+    std::ranges::rotate(pairs_, pairs_.begin() + 1);
   }
   std::swap(pairs_.back(), newest_);
   return true;

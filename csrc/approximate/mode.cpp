@@ -96,7 +96,7 @@ void explain_loose(const Session& session, Mode& mode) {
     at::Tensor step = mode.curvature.loose[k];
     step = step / step.abs().max();
     // Backwards, this leads to the origin's neighbourhood.
-    const double distance = (centre.dot(step) / step.dot(step)).item<double>();
+    const auto distance = (centre.dot(step) / step.dot(step)).item<double>();
     step *= std::copysign(std::max(kFar, std::abs(distance)), distance);
     const at::Tensor line = at::cat({centre - step, centre, centre + step}).view({3, -1});
     const Vector values = session.evaluator.values_at(line);

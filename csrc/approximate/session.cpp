@@ -34,16 +34,16 @@ void check_size(const Request& request, const Posterior& posterior) {
              ". ", request.remedy);
   }
   // Up to four candidates for each draw, and their copies; the vectors of each search.
-  const double rows = 12.0 * *request.options.draws + 300.0 * request.starts;
+  const double rows = 12.0 * request.draws + 300.0 * request.starts;
   const double needed = sizeof(double) * rows * (posterior.value_count() + 2);
   if (const double available = sampling::device_memory(at::kCPU); needed > available) {
-    io::fail(request.method, ": ", wording::count_of(*request.options.draws, "draw"), " from ",
+    io::fail(request.method, ": ", wording::count_of(request.draws, "draw"), " from ",
              wording::count_of(request.starts, "start"), " would need ",
              wording::fixed(needed / 1e9, 1), " GB, but the machine has ",
              wording::fixed(available / 1e9, 1), " GB. Ask for fewer.");
   }
   store::check_output(request.options,
-                      1.0 * sizeof(double) * *request.options.draws * posterior.value_count());
+                      1.0 * sizeof(double) * request.draws * posterior.value_count());
 }
 
 void check_engine(Engine& engine, const at::Tensor& positions) {
@@ -63,7 +63,7 @@ Fit fit_with(sampling::EngineFactory make_engine, const Posterior& posterior,
   }
   // Waking threads for ATen's many small calls would take longer than all of a small model's work.
   const double work = evaluator->work() + 1.0 * posterior.dim() * posterior.dim();
-  const bool is_small = work * std::max<int64_t>(*request.options.draws, 1000) < kLeastSharedWork;
+  const bool is_small = work * std::max<int64_t>(request.draws, 1000) < kLeastSharedWork;
   const ThreadLimit threads(is_small ? 1 : thread_count());
   Outcome outcome;
   try {

@@ -39,9 +39,10 @@ struct Outcome {
 
 struct Request {
   const char* method;
-  /// Those that every method has. `draws` is set.
+  /// Those that every method has.
   Options options;
   int64_t starts;
+  int64_t draws;
   std::optional<int64_t> max_iterations;
   bool jacobian = true;
   bool gradients = true;
@@ -62,6 +63,7 @@ Request request_for(const char* method, const MethodOptions& given, int64_t star
            .output = given.output,
            .force = given.force},
           starts,
+          draws,
           given.max_iterations};
 }
 
