@@ -122,12 +122,6 @@ std::optional<ExprId> Expressions::simplify(Op op, const std::vector<ExprId>& ar
       return reuse_exponential(a);
     case Op::kLog:
       if (is(a, Op::kExp)) return inner(a);
-      // Densities mask the argument, so that 0 * log(0) is 0.
-      if (const auto& parts = exprs_[a]->args;
-          is(a, Op::kSelect) && is(parts[1], 1.0) && is(parts[2], Op::kExp)) {
-        return apply(Op::kSelect, {parts[0], literal(0), inner(parts[2])});
-      }
-
       break;
     case Op::kDiv:
       if (is(b, 1.0)) return a;

@@ -252,7 +252,7 @@ std::set<ExprId> summed_logarithms(const Expressions& expressions, const Phase& 
 }
 
 void describe(const Expressions& expressions, Phase& phase) {
-  constexpr int64_t kManyRows = 128;
+  constexpr int64_t kManyRows = 64;
   const std::vector<ExprId> needed = needed_by(expressions, phase.statements, phase.imports);
   phase.row_cost = row_cost(expressions, phase, needed);
   phase.summed_logarithms = summed_logarithms(expressions, phase, needed);
