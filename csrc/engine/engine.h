@@ -1,6 +1,7 @@
 #pragma once
 #include <ATen/core/Tensor.h>
 
+#include <limits>
 #include <memory>
 #include <optional>
 #include <string>
@@ -41,6 +42,10 @@ class Engine {
 
   /// Whether `evaluate`, once it has run plainly, may be tried inside a CUDA graph capture.
   virtual bool capturable() const { return false; }
+
+    /// Roughly the additions that one chain's evaluation takes, from shapes alone; infinite if much of
+  /// it is a library's.
+  virtual double cost() const { return std::numeric_limits<double>::infinity(); }
 
   /// Of the arithmetic on rows of data, as it is now.
   virtual std::string precision() const { return "float64"; }

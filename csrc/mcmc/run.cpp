@@ -43,6 +43,12 @@ double pilot_draws(const Settings& settings, const Transition& transition) {
   return std::max<double>(kFewestDraws, std::min(settings.target_ess, 2000.0) / settings.chains);
 }
 
+/// From nanoseconds measured on a CPU. There, ranking a draw's values can cost many gradients.
+double draw_cost(const Engine& engine, const Posterior& posterior) {
+  const double gradient = 150 + 10.0 * posterior.dim() + 0.04 * engine.cost();
+  return 0.5 + 100.0 * posterior.value_count() / gradient;
+}
+
 at::Tensor join(std::vector<at::Tensor>& pieces, int64_t axis) {
   if (pieces.size() > 1) pieces = {at::cat(pieces, axis)};
   return pieces.front();
@@ -76,7 +82,9 @@ Run::Run(Posterior posterior, std::unique_ptr<Engine> engine, Settings settings,
   report.device = settings_.device.str();
   report.seed = settings_.seed;
   report.max_depth = settings_.max_depth;
-  report.target_ess = settings_.target_ess;
+    report.target_ess = settings_.target_ess;
+  if (settings_.device.is_cpu()) settings_.draw_cost = draw_cost(*engine_, posterior_);
+
   {
     const Stopwatch stopwatch(report.seconds.warmup);
     Start start;
@@ -120,6 +128,7 @@ bool Run::draw_until_mixed() {
   while (true) {
     draw(std::min<double>(std::ceil(wanted), cap));
     const Assessment& assessment = assess_draws();
+        if (nuts_may_do_better()) return false;
     if (assessment.mixed) return true;
     const double for_ess = ess_shortfall(assessment, settings_.target_ess);
     const double for_rhat = rhat_shortfall(assessment);
@@ -130,14 +139,16 @@ bool Run::draw_until_mixed() {
     // A check costs about half as much as its draws, so aim a little beyond the forecast. That from
     // R-hat is the noisier.
     wanted =
-        draws_ * std::max(std::clamp(1.15 * for_ess, 1.3, 12.0), std::min(1.15 * for_rhat, 4.0));
+        draws_ * std::max(std::clamp(1.25 * for_ess, 1.3, 12.0), std::min(1.15 * for_rhat, 4.0));
   }
 }
 
 bool Run::nuts_may_do_better() {
+    // Such chains also miss the far parts of the posterior, which R-hat and ESS cannot show.
   constexpr double kPoorEssPerDraw = 0.1;
+
   const Assessment& assessment = assess_draws();
-  return !settings_.method && transition_.method == Method::kHmc && draws_ >= kFewestToGiveUp &&
+  return !settings_.method && transition_.method == Method::kHmc &&
          std::min(assessment.min_ess_bulk, assessment.min_ess_tail) <
              kPoorEssPerDraw * settings_.chains * draws_;
 }
@@ -145,7 +156,7 @@ bool Run::nuts_may_do_better() {
 void Run::start_afresh_with_nuts() {
   constexpr int64_t kTuningLength = 30;
   const Stopwatch stopwatch(state_.info.seconds.sampling);
-  state_.info.notices.emplace_back("HMC did not mix, so sampling started afresh with NUTS.");
+  state_.info.notices.emplace_back("HMC mixed poorly, so sampling started afresh with NUTS.");
   draws_ = 0;
   values_.clear();
   statistics_.clear();

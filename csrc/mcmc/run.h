@@ -57,9 +57,10 @@ class Run {
   Fit sample();
 
  private:
-  /// Or until they cannot be expected to within `max_draws`. Returns whether they mixed.
+  /// Or until they cannot be expected to within `max_draws`. Returns whether they mixed, and
+  /// did so well enough to keep the sampler.
   bool draw_until_mixed();
-  /// Whether HMC, which warm-up chose, has failed where NUTS might not.
+  /// Whether HMC, which warm-up chose, mixes poorly where NUTS might not.
   bool nuts_may_do_better();
   void start_afresh_with_nuts();
   void report_transition();

@@ -33,7 +33,10 @@ struct Settings {
   std::optional<Metric> metric;
   /// Whether a gradient costs far more than a metric of many directions does.
   bool costly_gradient = false;
+    /// What keeping and judging a draw costs, in gradients.
+  double draw_cost = 0.5;
   std::optional<double> step_size;
+
   /// None if warm-up is to choose between NUTS and HMC.
   std::optional<Method> method;
   std::optional<double> trajectory_length;

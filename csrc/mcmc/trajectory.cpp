@@ -15,8 +15,7 @@ namespace {
 constexpr int64_t kMostDraws = 2048;
 /// More than one, since the very slowest is so partly by chance.
 constexpr int64_t kSlowCoordinates = 2;
-/// What drawing a momentum, and keeping and judging a draw, cost in gradients.
-constexpr double kIterationOverhead = 0.5;
+
 
 /// The columns of a table of iterations. The mean of a jump is one less an autocorrelation.
 enum Column { kStep, kGradients, kJumpOfValues, kJumpOfSizes, kColumns };
@@ -30,8 +29,13 @@ at::Tensor slowest_jumps(const at::Tensor& values) {
   return jumps.index_select(1, std::get<1>(jumps.sum(0).topk(count, 0, /*largest=*/false))).mean(1);
 }
 
+int64_t chain_spacing(const Trace& trace) {
+  return 1 + trace.points.size(1) * trace.points.size(2) / kMostDraws;
+}
+
 std::vector<double> tabulate_iterations(const Trace& trace) {
-  const int64_t spacing = 1 + trace.points.size(1) * trace.points.size(2) / kMostDraws;
+  const int64_t spacing = chain_spacing(trace);
+
   const at::Tensor positions = trace.points[0].slice(0, 0, {}, spacing);
   const at::Tensor sizes = centre(positions.flatten(0, 1)).abs_().view(positions.sizes());
   const at::Tensor statistics = trace.statistics.slice(1, 0, {}, spacing).slice(2, 1).flatten(1);
@@ -41,7 +45,7 @@ std::vector<double> tabulate_iterations(const Trace& trace) {
 }
 
 /// Effective draws for each gradient, of the iterations that had such lengths.
-double efficiency(const std::vector<double>& table, Lengths lengths) {
+double efficiency(const std::vector<double>& table, Lengths lengths, double draw_cost) {
   constexpr double kFewestIterations = 10;
   double count = 0;
   double sums[kColumns] = {};
@@ -56,10 +60,23 @@ double efficiency(const std::vector<double>& table, Lengths lengths) {
   const double of_sizes = sums[kJumpOfSizes] / count;
   const double of_tails = std::min((1 + of_sizes) / 2, 2 * of_sizes);
   const double jump = std::min({sums[kJumpOfValues] / count, of_tails, 1.0});
-  return jump / (2 - jump) / (sums[kGradients] / count + kIterationOverhead);
+  return jump / (2 - jump) / (sums[kGradients] / count + draw_cost);
 }
 
 }  // namespace
+
+bool has_heavy_tails(const Trace& trace) {
+  // The farthest of n draws from a Laplace distribution is 1.44 log(n) median distances out.
+  constexpr double kFarthest = 2.2;
+  const at::Tensor draws = trace.points[0].slice(0, 0, {}, chain_spacing(trace)).flatten(0, 1);
+  // Nearly all of the time is in the medians, for which few draws are enough.
+  const auto median = [](const at::Tensor& rows) {
+    return std::get<0>(rows.slice(0, 0, {}, 1 + rows.size(0) / 100).median(0));
+  };
+  const at::Tensor distances = (draws - median(draws)).abs_();
+  const auto farthest = (distances.amax(0) / median(distances)).max().item<double>();
+  return farthest > kFarthest * std::log(distances.numel());
+}
 
 Lengths trial_lengths(const Trace& trace) {
   const auto typical =
@@ -68,14 +85,14 @@ Lengths trial_lengths(const Trace& trace) {
   return {longest, longest * kUsualLengths.ratio / kUsualLengths.longest};
 }
 
-Lengths best_lengths(const Trace& trace, Lengths tried) {
+Lengths best_lengths(const Trace& trace, Lengths tried, double draw_cost) {
   const std::vector<double> table = tabulate_iterations(trace);
   Lengths best = kUsualLengths;
   double best_score = 0;
   for (Lengths lengths = best; lengths.longest < 1.2 * tried.longest;
        lengths.longest *= std::numbers::sqrt2) {
     // One jump does not show the slowest parts of a coordinate, which gain most from length.
-    const double score = efficiency(table, lengths) * std::pow(lengths.longest, 0.25);
+    const double score = efficiency(table, lengths, draw_cost) * std::pow(lengths.longest, 0.25);
     if (score <= best_score) continue;
     best_score = score;
     best = lengths;

@@ -174,6 +174,11 @@ TEST_P(CompiledEngine, FindsAHiddenBranchAtTheDraws) {
   EXPECT_NE(engine->find_fault(noise({2, 1}, 0).add(60).to(device())), std::nullopt);
 }
 
+TEST_P(CompiledEngine, AllowsForUnderflowThatSimplifyingAvoids) {
+  const LogDensity density = recorded_at(0, [](Q q) { return (q.abs() * -1e5).exp().log().sum(); });
+  EXPECT_NO_THROW(make_compiled_engine(density, {.device = device(), .width = kWidth, .gradients = false}));
+}
+
 TEST_P(CompiledEngine, AllowsForIllConditioning) {
   const at::Tensor x = noise({11}, 0).fill_(1).cumsum(0) * 2;
   const at::Tensor distances = (x.unsqueeze(1) - x).square() / 400;

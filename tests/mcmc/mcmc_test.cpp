@@ -148,6 +148,17 @@ TEST_P(Mcmc, FindsAPosteriorFarFromItsStarts) {
   expect_sd(fit, "q[2]", 1e3);
 }
 
+TEST_P(Mcmc, FindsTimestampsWhoseSpreadIsUnknown) {
+  const at::Tensor noise = doubles({-2, -1, 0, 1, 2}).repeat({40});
+  const auto model = [=](Context& m, const Data& /*data*/) {
+    const auto mean = m.sample("mean", Flat());
+    m.observe("time", Normal(mean, m.sample("sd", HalfNormal(5))), noise + 1.7e9);
+  };
+  const Fit fit = mcmc(model, {}, on_device({}));
+  EXPECT_THAT(fit.warnings(), IsEmpty());
+  expect_mean(fit, "mean", 1.7e9);
+}
+
 TEST_P(Mcmc, StartsAtTheModeDoNoHarm) {
   const Fit fit = fit_target(normals({0, 0, 0}, {1e-3, 1, 1e3}),
                              on_device({.init = {{"q", doubles({0, 1e-15, 1})}}}));

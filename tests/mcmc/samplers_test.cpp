@@ -188,6 +188,24 @@ TEST_P(Samplers, AutoTakesHmcUnlessThePosteriorOrTheOptionsCallForNuts) {
   }
 }
 
+TEST_P(Samplers, AutoLeavesHeavyTailsAndBananasToNuts) {
+  const Target cauchy = independent(1, [](double x, double& slope) {
+    slope = -2 * x / (1 + x * x);
+    return -std::log1p(x * x);
+  });
+  const Target banana{2, [](const double* q, double* gradient, int64_t stride) {
+                        const double residual = 2 * (q[stride] - 2 * q[0] * q[0]);
+                        gradient[0] = -q[0] + 8 * q[0] * residual;
+                        gradient[stride] = -2 * residual;
+                        return -(q[0] * q[0] + residual * residual) / 2;
+                      }};
+  for (const Target& target : {cauchy, banana}) {
+    for (uint64_t seed = 1; seed <= 10; ++seed) {
+      EXPECT_EQ(fit_target(target, with("auto", {.seed = seed})).info().method, "nuts") << target.dim << ", seed " << seed;
+    }
+  }
+}
+
 TEST_P(Samplers, AutoReturnsToNutsIfHmcDoesNotMix) {
   // Two modes, each of which is a standard normal.
   const Target apart = independent(1, [](double x, double& slope) {
