@@ -88,7 +88,9 @@ bayesgpu::Data network_data(Size size) {
   const at::Tensor b = near(b0);
   const at::Tensor v = near(v0);
   const at::Tensor x = random.predictors({size.rows, kInputs});
-  const at::Tensor y = (x.matmul(w) + b).tanh().matmul(v) + 0.5 * random.normal({size.rows});
+  // Data that outweigh the priors let the units change places, and the posterior has many modes.
+  const double noise = 0.05 * std::sqrt(size.rows);
+  const at::Tensor y = (x.matmul(w) + b).tanh().matmul(v) + noise * random.normal({size.rows});
   return {{"H", at::scalar_tensor(size.columns, at::kLong)},
           {"w0", w0},
           {"b0", b0},

@@ -18,6 +18,7 @@ namespace {
 /// From here on a poor R-hat is no accident of short chains.
 constexpr int64_t kFewestToGiveUp = 400;
 constexpr int64_t kCheckedPositions = 3;
+constexpr int64_t kIterationsToJudge = 1024;
 /// Bounds the memory of a window's positions, and of the model's work on them.
 constexpr int64_t kEntriesPerWindow = int64_t{1} << 25;
 
@@ -82,7 +83,7 @@ Run::Run(Posterior posterior, std::unique_ptr<Engine> engine, Settings settings,
   report.device = settings_.device.str();
   report.seed = settings_.seed;
   report.max_depth = settings_.max_depth;
-    report.target_ess = settings_.target_ess;
+  report.target_ess = settings_.target_ess;
   if (settings_.device.is_cpu()) settings_.draw_cost = draw_cost(*engine_, posterior_);
 
   {
@@ -118,7 +119,10 @@ void Run::draw(int64_t total) {
   const int64_t longest = std::max<int64_t>(10, kEntriesPerWindow / settings_.chains / width);
   while (draws_ < total) {
     progress_.begin("sampling", total, draws_);
-    draw_window(std::min(longest, total - draws_));
+    // Short windows at first, so that few draws are made with steps that prove too long.
+    const int64_t cautious = std::max({draws_, kIterationsToJudge / settings_.chains, int64_t{8}});
+    const int64_t left = total - draws_;
+    draw_window(std::min(longest, may_shorten_steps() && left >= 2 * cautious ? cautious : left));
   }
 }
 
@@ -128,7 +132,7 @@ bool Run::draw_until_mixed() {
   while (true) {
     draw(std::min<double>(std::ceil(wanted), cap));
     const Assessment& assessment = assess_draws();
-        if (nuts_may_do_better()) return false;
+
     if (assessment.mixed) return true;
     const double for_ess = ess_shortfall(assessment, settings_.target_ess);
     const double for_rhat = rhat_shortfall(assessment);
@@ -144,11 +148,11 @@ bool Run::draw_until_mixed() {
 }
 
 bool Run::nuts_may_do_better() {
-    // Such chains also miss the far parts of the posterior, which R-hat and ESS cannot show.
   constexpr double kPoorEssPerDraw = 0.1;
 
   const Assessment& assessment = assess_draws();
-  return !settings_.method && transition_.method == Method::kHmc &&
+  return !settings_.method && transition_.method == Method::kHmc && draws_ >= kFewestToGiveUp &&
+
          std::min(assessment.min_ess_bulk, assessment.min_ess_tail) <
              kPoorEssPerDraw * settings_.chains * draws_;
 }
@@ -156,7 +160,7 @@ bool Run::nuts_may_do_better() {
 void Run::start_afresh_with_nuts() {
   constexpr int64_t kTuningLength = 30;
   const Stopwatch stopwatch(state_.info.seconds.sampling);
-  state_.info.notices.emplace_back("HMC mixed poorly, so sampling started afresh with NUTS.");
+  state_.info.notices.emplace_back("HMC did not mix, so sampling started afresh with NUTS.");
   draws_ = 0;
   values_.clear();
   statistics_.clear();
@@ -223,6 +227,17 @@ void Run::draw_window(int64_t draws) {
   values_.push_back(values.unflatten(0, {settings_.chains, draws}));
   statistics_.push_back(trace.statistics);
   draws_ += draws;
+  if (may_shorten_steps() && draws * settings_.chains >= kIterationsToJudge / 2 &&
+      gets_stuck(trace)) {
+    shorten_steps(*chains_);
+    ++shortenings_;
+  }
+}
+
+bool Run::may_shorten_steps() const {
+  constexpr int kMostShortenings = 3;
+  return transition_.method == Method::kHmc && !transition_.nearly_normal &&
+         !settings_.target_accept && settings_.warmup != 0 && shortenings_ < kMostShortenings;
 }
 
 const Assessment& Run::assess_draws() {

@@ -57,15 +57,15 @@ class Run {
   Fit sample();
 
  private:
-  /// Or until they cannot be expected to within `max_draws`. Returns whether they mixed, and
-  /// did so well enough to keep the sampler.
+  /// Or until they cannot be expected to within `max_draws`. Returns whether they mixed.
   bool draw_until_mixed();
-  /// Whether HMC, which warm-up chose, mixes poorly where NUTS might not.
+  /// Whether HMC, which warm-up chose, has failed where NUTS might not.
   bool nuts_may_do_better();
   void start_afresh_with_nuts();
   void report_transition();
   void review_precision();
   void draw_window(int64_t draws);
+  bool may_shorten_steps() const;
   const Assessment& assess_draws();
   /// Asks the engine about the chains' past, and about `checked` of their present positions.
   void check_engine(int64_t checked);
@@ -78,6 +78,7 @@ class Run {
   std::unique_ptr<Chains> chains_;
   Transition transition_;
 
+  int shortenings_ = 0;
   int64_t draws_ = 0;
   std::vector<at::Tensor> values_;
   std::vector<at::Tensor> statistics_;

@@ -76,6 +76,21 @@ void tune_step_size(Chains& chains, const Transition& transition, const Settings
   chains.set_step_sizes(step_sizes);
 }
 
+bool gets_stuck(const Trace& trace) {
+  constexpr double kHopelessAcceptance = 0.01;
+  constexpr double kLargestShare = 0.004;
+  const at::Tensor failed = trace.statistics[kAcceptance].lt(kHopelessAcceptance);
+  const at::Tensor twice = failed.slice(1, 1).logical_and(failed.slice(1, 0, -1));
+  return twice.count_nonzero().item<double>() > kLargestShare * twice.numel();
+}
+
+void shorten_steps(Chains& chains) {
+  constexpr double kFactor = 0.65;
+  std::vector<double> step_sizes = chains.step_sizes();
+  for (double& step_size : step_sizes) step_size *= kFactor;
+  chains.set_step_sizes(step_sizes);
+}
+
 bool has_uneven_steps(const Chains& chains) {
   constexpr double kLargestRatio = 3;
   std::vector<double> step_sizes = chains.step_sizes();

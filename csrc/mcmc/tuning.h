@@ -27,6 +27,11 @@ struct Transition {
 void tune_step_size(Chains& chains, const Transition& transition, const Settings& settings,
                     int64_t length, bool search, Progress& progress);
 
+/// Whether HMC often fails twice in a row. Its steps are then too long for some part of the
+/// posterior, which it enters too seldom for R-hat and ESS to show.
+bool gets_stuck(const Trace& trace);
+void shorten_steps(Chains& chains);
+
 /// Whether the chains need such different step sizes that the posterior must have narrow and wide
 /// regions, as a funnel does. No one length of trajectory suits both.
 bool has_uneven_steps(const Chains& chains);

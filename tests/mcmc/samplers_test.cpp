@@ -188,22 +188,31 @@ TEST_P(Samplers, AutoTakesHmcUnlessThePosteriorOrTheOptionsCallForNuts) {
   }
 }
 
-TEST_P(Samplers, AutoLeavesHeavyTailsAndBananasToNuts) {
+TEST_P(Samplers, AutoLeavesHeavyTailsToNuts) {
   const Target cauchy = independent(1, [](double x, double& slope) {
     slope = -2 * x / (1 + x * x);
     return -std::log1p(x * x);
   });
+  for (uint64_t seed = 1; seed <= 10; ++seed) {
+    EXPECT_EQ(fit_target(cauchy, with("auto", {.seed = seed})).info().method, "nuts") << seed;
+  }
+}
+
+TEST_P(Samplers, HmcReachesTheEndsOfABanana) {
   const Target banana{2, [](const double* q, double* gradient, int64_t stride) {
                         const double residual = 2 * (q[stride] - 2 * q[0] * q[0]);
                         gradient[0] = -q[0] + 8 * q[0] * residual;
                         gradient[stride] = -2 * residual;
                         return -(q[0] * q[0] + residual * residual) / 2;
                       }};
-  for (const Target& target : {cauchy, banana}) {
-    for (uint64_t seed = 1; seed <= 10; ++seed) {
-      EXPECT_EQ(fit_target(target, with("auto", {.seed = seed})).info().method, "nuts") << target.dim << ", seed " << seed;
-    }
+  // Each fit's bias is within its own error, so it takes many short ones to show.
+  constexpr int kFits = 30;
+  const at::Tensor means = at::empty({kFits}, at::kDouble);
+  for (int fit = 0; fit < kFits; ++fit) {
+    means[fit] =
+        fit_target(banana, with("hmc", {.seed = fit})).draws("q").select(2, 1).mean().cpu();
   }
+  EXPECT_NEAR(means.mean().item<double>(), 2, 4 * means.std().item<double>() / std::sqrt(kFits));
 }
 
 TEST_P(Samplers, AutoReturnsToNutsIfHmcDoesNotMix) {
