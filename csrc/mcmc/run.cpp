@@ -147,20 +147,21 @@ bool Run::draw_until_mixed() {
   }
 }
 
+bool Run::chose_hmc() const { return !settings_.method && transition_.method == Method::kHmc; }
+
 bool Run::nuts_may_do_better() {
   constexpr double kPoorEssPerDraw = 0.1;
 
   const Assessment& assessment = assess_draws();
-  return !settings_.method && transition_.method == Method::kHmc && draws_ >= kFewestToGiveUp &&
+  return chose_hmc() && draws_ >= kFewestToGiveUp &&
 
          std::min(assessment.min_ess_bulk, assessment.min_ess_tail) <
              kPoorEssPerDraw * settings_.chains * draws_;
 }
 
-void Run::start_afresh_with_nuts() {
+void Run::start_afresh_with_nuts(const std::string& reason) {
   constexpr int64_t kTuningLength = 30;
-  const Stopwatch stopwatch(state_.info.seconds.sampling);
-  state_.info.notices.emplace_back("HMC did not mix, so sampling started afresh with NUTS.");
+  state_.info.notices.push_back(reason + ", so sampling started afresh with NUTS.");
   draws_ = 0;
   values_.clear();
   statistics_.clear();
@@ -204,7 +205,11 @@ Fit Run::sample() {
   }
   bool mixed = draw_until_mixed();
   if (!mixed && nuts_may_do_better()) {
-    start_afresh_with_nuts();
+    {
+      const Stopwatch stopwatch(state_.info.seconds.sampling);
+      start_afresh_with_nuts("HMC did not mix");
+    }
+
     mixed = draw_until_mixed();
   }
   if (!mixed) {
@@ -223,6 +228,10 @@ void Run::draw_window(int64_t draws) {
   const Trace trace = chains_->run(transition_.sampling(settings_, draws));
   assessment_.reset();
   state_.values = at::Tensor();
+  if (chose_hmc() && has_heavy_tails(trace)) {
+    start_afresh_with_nuts("HMC met a heavy tail");
+    return;
+  }
   const at::Tensor values = posterior_.constrain(trace.points.flatten(0, 2));
   values_.push_back(values.unflatten(0, {settings_.chains, draws}));
   statistics_.push_back(trace.statistics);

@@ -59,9 +59,10 @@ class Run {
  private:
   /// Or until they cannot be expected to within `max_draws`. Returns whether they mixed.
   bool draw_until_mixed();
+  bool chose_hmc() const;
   /// Whether HMC, which warm-up chose, has failed where NUTS might not.
   bool nuts_may_do_better();
-  void start_afresh_with_nuts();
+  void start_afresh_with_nuts(const std::string& reason);
   void report_transition();
   void review_precision();
   void draw_window(int64_t draws);

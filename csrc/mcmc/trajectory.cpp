@@ -16,7 +16,6 @@ constexpr int64_t kMostDraws = 2048;
 /// More than one, since the very slowest is so partly by chance.
 constexpr int64_t kSlowCoordinates = 2;
 
-
 /// The columns of a table of iterations. The mean of a jump is one less an autocorrelation.
 enum Column { kStep, kGradients, kJumpOfValues, kJumpOfSizes, kColumns };
 
@@ -67,12 +66,14 @@ double efficiency(const std::vector<double>& table, Lengths lengths, double draw
 
 bool has_heavy_tails(const Trace& trace) {
   // The farthest of n draws from a Laplace distribution is 1.44 log(n) median distances out.
-  constexpr double kFarthest = 2.2;
+  constexpr double kFarthest = 3;
+  constexpr int64_t kFewestDraws = 100;
   const at::Tensor draws = trace.points[0].slice(0, 0, {}, chain_spacing(trace)).flatten(0, 1);
   // Nearly all of the time is in the medians, for which few draws are enough.
   const auto median = [](const at::Tensor& rows) {
     return std::get<0>(rows.slice(0, 0, {}, 1 + rows.size(0) / 100).median(0));
   };
+  if (draws.size(0) < kFewestDraws) return false;
   const at::Tensor distances = (draws - median(draws)).abs_();
   const auto farthest = (distances.amax(0) / median(distances)).max().item<double>();
   return farthest > kFarthest * std::log(distances.numel());

@@ -218,10 +218,10 @@ TEST_P(Samplers, HmcReachesTheEndsOfABanana) {
 TEST_P(Samplers, AutoReturnsToNutsIfHmcDoesNotMix) {
   // Two modes, each of which is a standard normal.
   const Target apart = independent(1, [](double x, double& slope) {
-    slope = std::copysign(50, x) - x;
+    slope = std::copysign(6, x) - x;
     return -slope * slope / 2;
   });
-  const at::Tensor starts = at::tensor({-50.0, 50.0}).repeat({8}).unsqueeze(1);
+  const at::Tensor starts = at::tensor({-6.0, 6.0}).repeat({8}).unsqueeze(1);
   Options options = with("auto", {.chains = 16, .init = {{"q", starts}}});
   const Fit fit = fit_target(apart, options);
   EXPECT_FALSE(fit.converged());
