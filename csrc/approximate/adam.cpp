@@ -1,6 +1,8 @@
 #include <algorithm>
 #include <cmath>
+#include <optional>
 
+#include "csrc/approximate/lbfgs.h"
 #include "csrc/approximate/search.h"
 
 namespace bayesgpu::approximate {
@@ -15,18 +17,31 @@ constexpr int kMostIdleWindows = 10;
 
 class Adam : public Search {
  public:
-  Adam(View start, const Limits& limits, double rate)
-      : Search(start, limits), rate_(rate), mean_(start.size()), square_(start.size()) {}
+  Adam(const Evaluator& evaluator, View start, const Limits& limits, double rate)
+      : Search(start, limits),
+        evaluator_(evaluator),
+        rate_(rate),
+        mean_(start.size()),
+        square_(start.size()) {}
 
  private:
   void advance(double value, View gradient) override {
     ++iterations_;
+    if (ending_) {
+      ending_->report(value, gradient);
+      mirror(*ending_);
+      return;
+    }
     if (value > best_.value) keep(value, gradient);
     const bool ends_window = iterations_ % kWindow == 0;
     if (value == -HUGE_VAL || (ends_window && best_.value - before_window_ < least_gain())) {
       retreat();
       gradient = best_.gradient;
-      if (value > -HUGE_VAL && ++idle_windows_ == kMostIdleWindows) state_ = State::kConverged;
+      if (value > -HUGE_VAL && ++idle_windows_ == kMostIdleWindows) {
+        ending_.emplace(trial_, limits_, default_history(evaluator_), evaluator_.constrained(),
+                        Vector());
+        return;
+      }
     } else if (ends_window) {
       idle_windows_ = 0;
     }
@@ -42,6 +57,12 @@ class Adam : public Search {
     }
   }
 
+  void mirror(const Search& other) {
+    trial_ = other.trial();
+    best_ = other.best();
+    state_ = other.state();
+  }
+
   void retreat() {
     trial_ = best_.position;
     rate_ /= 2;
@@ -49,6 +70,8 @@ class Adam : public Search {
     mean_bias_ = 1;
   }
 
+  const Evaluator& evaluator_;
+  std::optional<Lbfgs> ending_;
   double rate_;
   Vector mean_;
   Vector square_;
@@ -60,8 +83,9 @@ class Adam : public Search {
 
 }  // namespace
 
-std::unique_ptr<Search> make_adam(View start, const Limits& limits, double rate) {
-  return std::make_unique<Adam>(start, limits, rate);
+std::unique_ptr<Search> make_adam(const Evaluator& evaluator, View start, const Limits& limits,
+                                  double rate) {
+  return std::make_unique<Adam>(evaluator, start, limits, rate);
 }
 
 }  // namespace bayesgpu::approximate

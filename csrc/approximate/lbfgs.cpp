@@ -17,6 +17,8 @@ constexpr size_t kMostPulls = 3;
 constexpr double kQuietGain = 1e-5;
 /// A search that can do no more, with no more than this left to gain, is limited by rounding.
 constexpr double kNegligibleGain = 1e-4;
+/// Scales that were learned where the value was this many times as low say nothing about here.
+constexpr double kStaleRatio = 1e8;
 
 }  // namespace
 
@@ -39,6 +41,7 @@ void Lbfgs::resume() {
   state_ = State::kClimbing;
   quiet_iterations_ = 0;
   boost_ = 1;
+  probed_at_.reset();
 }
 
 // On any quadratic with its top at the leader, the slope towards that is twice the height to go.
@@ -62,8 +65,18 @@ bool Lbfgs::follows(const Search& leader) {
 
 void Lbfgs::advance(double value, View gradient) {
   const double gain = value - best_.value + rounding_of(best_.value);
-  if (best_.value == -HUGE_VAL) {
+  if (!has_begun()) {
     if (value > -HUGE_VAL) begin(value, gradient);
+  } else if (const auto refuting = std::exchange(refuting_gain_, std::nullopt)) {
+    if (gain > *refuting) {
+      keep(value, gradient);
+      ++iterations_;
+      forget();
+    } else if (slope_ / 2 < std::max(kNegligibleGain, least_gain())) {
+      finish();
+    } else {
+      state_ = State::kStalled;
+    }
   } else if (std::exchange(pulling_, false)) {
     const size_t i = pulled_.back();
     if (gain >= 0 && gradient[i] * trial_[i] < 0) {
@@ -85,15 +98,26 @@ void Lbfgs::advance(double value, View gradient) {
 
 void Lbfgs::begin(double value, View gradient) {
   keep(value, gradient);
-  if (diagonal_.empty()) {
-    // A guess that is too large is soon put right, and one that is too small only slowly.
-    const double steepest =
-        std::abs(std::ranges::max(gradient, {}, [](double x) { return x * x; }));
-    for (const double slope : gradient) {
-      const double counted = std::min(steepest, alike_within_ * std::abs(slope));
-      diagonal_.push_back(counted > 1e-100 ? 0.5 / counted : 1);
-    }
+  if (diagonal_.empty()) guess_diagonal();
+  aim();
+}
+
+// A guess that is too large is soon put right, and one that is too small only slowly.
+void Lbfgs::guess_diagonal() {
+  const double steepest = largest_magnitude(best_.gradient);
+  diagonal_.clear();
+  for (const double slope : best_.gradient) {
+    const double counted = std::min(steepest, alike_within_ * std::abs(slope));
+    diagonal_.push_back(counted > 1e-100 ? 0.5 / counted : 1);
   }
+  guessed_at_ = best_.value;
+}
+
+void Lbfgs::forget() {
+  pairs_.clear();
+  quiet_iterations_ = 0;
+  boost_ = 1;
+  guess_diagonal();
   aim();
 }
 
@@ -103,7 +127,11 @@ void Lbfgs::accept(double value, View gradient) {
   keep(value, gradient);
   ++iterations_;
   quiet_iterations_ = gain < std::max(least_gain(), kQuietGain) ? quiet_iterations_ + 1 : 0;
-  aim();
+  if (guessed_at_.value_or(0) < -kStaleRatio * (100 + std::abs(value))) {
+    forget();
+  } else {
+    aim();
+  }
 }
 
 void Lbfgs::reject(double value, View gradient) {
@@ -117,12 +145,12 @@ void Lbfgs::reject(double value, View gradient) {
     try_length(length);
   } else if (slope_ / 2 < kNegligibleGain) {
     finish();
-  } else if (pairs_.empty()) {
-    state_ = State::kStalled;
-  } else {
+  } else if (!pairs_.empty()) {
     pairs_.clear();
     boost_ = 1;
     aim();
+  } else if (!probe()) {
+    state_ = State::kStalled;
   }
 }
 
@@ -192,9 +220,25 @@ void Lbfgs::try_length(double length) {
   add_scaled(trial_, length, direction_);
 }
 
+// Scales that are far too small make any point look like the top, so one step is tried that owes
+// nothing to them: along the gradient, as far as promises twice some gain. On a quadratic it yields
+// that gain just if a whole line search would. Returns whether there is such a step to try.
+bool Lbfgs::probe() {
+  if (std::exchange(probed_at_, best_.value) == best_.value) return false;
+  const double gain = 10 * least_gain();
+  const double length = 2 * gain / dot(best_.gradient, best_.gradient);
+  // So gentle a slope is level, and so long a step might reach another mode.
+  if (!std::isfinite(length) || length * largest_magnitude(best_.gradient) > 1) return false;
+  refuting_gain_ = gain;
+  trial_ = best_.position;
+  add_scaled(trial_, length, best_.gradient);
+  return true;
+}
+
 // Near a bound the transform flattens the function, so a search can come to rest there although the
 // slope points inwards. It has converged only if a long step that way gains nothing.
 void Lbfgs::finish() {
+  if (probe()) return;
   const Vector& position = best_.position;
   double furthest = kFarOut;
   size_t chosen = 0;

@@ -28,7 +28,9 @@ class Lbfgs : public Search {
   /// little.
   void resume();
   bool follows(const Search& leader) override;
-  double gain_left() const override { return pairs_.size() < 3 && is_climbing() ? HUGE_VAL : slope_ / 2; }
+  double gain_left() const override {
+    return pairs_.size() < 3 && is_climbing() ? HUGE_VAL : slope_ / 2;
+  }
 
   // The inverse Hessian is this diagonal, updated by the pairs in order.
   const Vector& diagonal() const { return diagonal_; }
@@ -39,6 +41,9 @@ class Lbfgs : public Search {
  private:
   void advance(double value, View gradient) override;
   void begin(double value, View gradient);
+  void guess_diagonal();
+  /// Begins again at the best point, with nothing learned.
+  void forget();
   void accept(double value, View gradient);
   void reject(double value, View gradient);
   /// Returns whether the step to the trial showed curvature to learn from.
@@ -46,6 +51,7 @@ class Lbfgs : public Search {
   void aim();
   void try_length(double length);
   void finish();
+  bool probe();
 
   size_t history_;
   double alike_within_;
@@ -63,6 +69,11 @@ class Lbfgs : public Search {
   /// Coordinates that were pulled towards 0 in vain, and last the one being tried, if `pulling_`.
   std::vector<size_t> pulled_;
   bool pulling_ = false;
+  /// The gain at the trial that would refute convergence, while that is being tried.
+  std::optional<double> refuting_gain_;
+  /// The values at which the diagonal was last guessed, and at which convergence was last tried.
+  std::optional<double> guessed_at_;
+  std::optional<double> probed_at_;
   std::optional<int64_t> following_since_;
 };
 

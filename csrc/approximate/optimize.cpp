@@ -38,7 +38,7 @@ Searches make_searches(const Session& session, const OptimizeOptions& options) {
   for (const at::Tensor& start : starts.unbind()) {
     searches.push_back(
         options.algorithm == "adam"
-            ? make_adam(entries_of(start), limits(kAdamIterations),
+            ? make_adam(evaluator, entries_of(start), limits(kAdamIterations),
                         options.learning_rate.value_or(0.1))
             : make_nelder_mead(entries_of(start),
                                limits(kSimplexIterationsPerDimension * evaluator.dim())));

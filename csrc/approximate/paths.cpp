@@ -66,7 +66,7 @@ class Scout {
 
   /// Whether the search's present iterate is a candidate. Call it once a tick.
   bool is_due() {
-    if (has_ended_) return false;
+    if (has_ended_ || !search_.has_begun()) return false;
     has_ended_ = !search_.is_climbing();
     const double gain = search_.best().value - last_value_;
     last_value_ = search_.best().value;
@@ -138,6 +138,7 @@ std::vector<Path> follow_paths(const Session& session, int64_t count, const Init
 
   std::vector<Path> paths;
   for (Scout& scout : scouts) {
+    if (scout.finalists().empty()) continue;
     candidates.clear();
     for (Path& finalist : scout.finalists()) candidates.push_back(&finalist);
     score(session, candidates, normals.slice(0, kScreeningPairs));

@@ -17,6 +17,7 @@ struct Path {
 };
 
 /// Runs L-BFGS from `count` starts. Gives what each path found, from the best to the worst.
+/// Those that could not begin are left out, but there is at least one.
 std::vector<Path> follow_paths(const Session& session, int64_t count, const Init& init,
                                std::optional<int64_t> max_iterations = {},
                                std::optional<int64_t> history = {});

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "csrc/io/text.h"
+
 namespace bayesgpu::approximate {
 
 Search::Search(View start, const Limits& limits)
@@ -13,7 +15,7 @@ void Search::report(double value, View gradient) {
   constexpr double kEndless = 1e50;
   advance(value, gradient);
   if (!is_climbing()) return;
-  if (best_.value == -HUGE_VAL) {
+  if (!has_begun()) {
     state_ = State::kStalled;
   } else if (best_.value > kEndless) {
     state_ = State::kEscaped;
@@ -66,6 +68,11 @@ void climb(Evaluator& evaluator, const Searches& searches, c10::function_ref<voi
     if (after_tick) after_tick();
     std::erase_if(active, [](const Search* search) { return !search->is_climbing(); });
     if (deadline == 0 && 2 * active.size() <= searches.size()) deadline = 2 * tick + kGraceTicks;
+  }
+  if (std::ranges::none_of(searches, &Search::has_begun)) {
+    io::fail(
+        "no search could begin, because the gradient is too large to work with (over 1e154) "
+        "at every start. Centre and scale the data, or give a better start with init.");
   }
 }
 

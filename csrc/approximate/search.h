@@ -46,6 +46,8 @@ class Search {
   const Point& best() const { return best_; }
   State state() const { return state_; }
   bool is_climbing() const { return state_ == State::kClimbing; }
+  /// Whether its start has been evaluated, and was usable.
+  bool has_begun() const { return best_.value > -HUGE_VAL; }
   int64_t iterations() const { return iterations_; }
 
  protected:
@@ -61,11 +63,10 @@ class Search {
   Point best_;
   State state_ = State::kClimbing;
   int64_t iterations_ = 0;
+  Limits limits_;
 
  private:
   virtual void advance(double value, View gradient) = 0;
-
-  Limits limits_;
 };
 
 using Searches = std::vector<std::unique_ptr<Search>>;
@@ -75,12 +76,14 @@ inline double rounding_of(double value) { return 4e-15 * (1 + std::abs(value)); 
 
 /// Runs the searches to their ends, calling `after_tick` after each batch. One that lags far behind
 /// the others, and below them, is abandoned. So is one that follows the highest, unless there is an
-/// `after_tick` to see its path.
+/// `after_tick` to see its path. Fails if none of them could begin.
 void climb(Evaluator& evaluator, const Searches& searches,
            c10::function_ref<void()> after_tick = {});
 
-/// Adam (Kingma and Ba, 2015), whose rate is halved whenever it stops gaining.
-std::unique_ptr<Search> make_adam(View start, const Limits& limits, double rate);
+/// Adam (Kingma and Ba, 2015), whose rate is halved whenever it stops gaining. L-BFGS ends the
+/// search, because Adam also comes to rest on a narrow ridge, far from the top.
+std::unique_ptr<Search> make_adam(const Evaluator& evaluator, View start, const Limits& limits,
+                                  double rate);
 
 /// Nelder and Mead's simplex, with Gao and Han's (2012) coefficients. It reads no gradient.
 std::unique_ptr<Search> make_nelder_mead(View start, const Limits& limits);

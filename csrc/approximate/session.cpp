@@ -4,8 +4,10 @@
 #include <c10/core/InferenceMode.h>
 
 #include <algorithm>
+#include <cmath>
 #include <functional>
 #include <stdexcept>
+#include <utility>
 
 #include "csrc/fit/fit_state.h"
 #include "csrc/fit/wording.h"
@@ -48,6 +50,31 @@ void check_size(const Request& request, const Posterior& posterior) {
 
 void check_engine(Engine& engine, const at::Tensor& positions) {
   if (const auto fault = engine.find_fault(positions)) throw sampling::EngineFault(*fault);
+}
+
+/// Halves each start for as long as it is on a cliff and that raises it. The exponential of an
+/// unscaled predictor makes such cliffs, where squares overflow and a search gains little a step.
+void leave_cliffs(Evaluator& evaluator, std::span<double> starts) {
+  constexpr double kCliff = 1e30;
+  const size_t dim = evaluator.dim();
+  Vector trials(starts.begin(), starts.end());
+  Vector gradients(starts.size());
+  Vector values(starts.size() / dim);
+  Vector heights(values.size(), -HUGE_VAL);
+  for (bool has_moved = true; std::exchange(has_moved, false);) {
+    evaluator.evaluate_rows(trials, values, gradients);
+    for (size_t k = 0; k < values.size(); ++k) {
+      const std::span trial = std::span(trials).subspan(k * dim, dim);
+      const View gradient = View(gradients).subspan(k * dim, dim);
+      const auto is_finite = [](double x) { return std::isfinite(x); };
+      if (values[k] <= heights[k] || !std::ranges::all_of(gradient, is_finite)) continue;
+      heights[k] = values[k];
+      std::ranges::copy(trial, &starts[k * dim]);
+      if (std::max(-values[k], largest_magnitude(gradient)) < kCliff) continue;
+      for (double& x : trial) x /= 2;
+      has_moved = true;
+    }
+  }
 }
 
 Fit fit_with(sampling::EngineFactory make_engine, const Posterior& posterior,
@@ -100,7 +127,10 @@ at::Tensor Session::find_starts(int64_t count, const Init& init) const {
   sampling::Settings settings;
   settings.chains = count;
   settings.seed = seed;
-  return sampling::find_start(posterior, evaluator, settings, init, info).positions.contiguous();
+  at::Tensor starts =
+      sampling::find_start(posterior, evaluator, settings, init, info).positions.contiguous();
+  leave_cliffs(evaluator, entries_of(starts));
+  return starts;
 }
 
 std::string Session::name_coordinates(const std::vector<int64_t>& coordinates) const {

@@ -22,7 +22,8 @@ struct Session {
   uint64_t seed;
   RunInfo& info;
 
-  /// `[count, dim]`, each with a finite density and gradient.
+  /// `[count, dim]`, each with a finite density and gradient. Those at which either is enormous
+  /// are drawn in towards 0.
   at::Tensor find_starts(int64_t count, const Init& init) const;
   /// "a, b[0] and 3 more".
   std::string name_coordinates(const std::vector<int64_t>& coordinates) const;

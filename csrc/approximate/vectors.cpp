@@ -4,6 +4,7 @@
 #include <ATen/ops/from_blob.h>
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 
 #include "csrc/diagnostics/vectorised.h"
@@ -47,6 +48,10 @@ BG_WITH_AVX2 double dot(View a, View b) {
   }
   for (; i < a.size(); ++i) sum += a[i] * b[i];
   return sum;
+}
+
+double largest_magnitude(View numbers) {
+  return std::abs(std::ranges::max(numbers, {}, [](double x) { return std::abs(x); }));
 }
 
 BG_WITH_AVX2 void add_scaled(std::span<double> sum, double factor, View x) {

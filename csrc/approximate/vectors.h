@@ -16,6 +16,8 @@ using View = std::span<const double>;
 
 double dot(View a, View b);
 
+double largest_magnitude(View numbers);
+
 /// Adds `factor * x` to `sum`.
 void add_scaled(std::span<double> sum, double factor, View x);
 

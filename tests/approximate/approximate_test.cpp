@@ -9,8 +9,10 @@
 #include <cmath>
 #include <fstream>
 #include <functional>
+#include <numbers>
 #include <set>
 
+#include "csrc/approximate/lbfgs.h"
 #include "csrc/support/temporary_folder.h"
 #include "tests/support/devices.h"
 
@@ -64,6 +66,19 @@ const Density kTwoModes{[](const at::Tensor& q) {
                         },
                         1};
 
+/// Counts whose rate doubles from one value of an unscaled predictor to the other. With flat priors
+/// each rate's estimate is its mean count.
+struct Doubling {
+  double low;
+  double high;
+  double slope = std::numbers::ln2 / (high - low);
+  double slope_error = std::sqrt(1 / 200.0 + 1 / 400.0) / (high - low);
+  Model model = [x = doubles({low, high}).repeat({100})](Context& m, const Data&) {
+    const at::Tensor b = m.sample("b", Flat());
+    m.observe("k", Poisson((m.sample("a", Flat()) + b * x).exp()), doubles({2, 4}).repeat({100}));
+  };
+};
+
 class Optimize : public test::OnDevice {
  protected:
   static OptimizeOptions on_device(OptimizeOptions options = {}) {
@@ -114,6 +129,29 @@ TEST_P(Optimize, CopesWithScalesFarApart) {
   for (int i = 0; i < 3; ++i) {
     EXPECT_NEAR(summary.entries[i].estimate / sd[i].item<double>(), 3, 1e-6);
     EXPECT_NEAR(summary.entries[i].se / sd[i].item<double>(), 1, 1e-4);
+  }
+}
+
+TEST_P(Optimize, ClimbsDownFromTheExponentialOfAnUnscaledPredictor) {
+  for (const Doubling& target : {Doubling{1990, 2020}, Doubling{1000, 5000}}) {
+    for (const char* algorithm : {"lbfgs", "adam", "nelder_mead"}) {
+      for (uint64_t seed = 1; seed <= 12; ++seed) {
+        SCOPED_TRACE(c10::str(target.low, " ", algorithm, " ", seed));
+        OptimizeOptions options = on_device({.seed = seed});
+        options.algorithm = algorithm;
+        options.standard_errors = false;
+        if (seed > 2) options.starts = 1;
+        const Summary summary = optimize(target.model, {}, options).summary();
+        EXPECT_THAT(summary.notices, Not(Contains(HasSubstr("different optima"))));
+        // Adam may still be creeping along the ridge, but must say so.
+        if (options.algorithm == "adam" && !summary.warnings.empty()) {
+          EXPECT_THAT(summary.warnings, testing::ElementsAre(HasSubstr("still climbing")));
+          continue;
+        }
+        EXPECT_THAT(summary.warnings, IsEmpty());
+        EXPECT_NEAR(summary["b"].estimate, target.slope, 0.01 * target.slope_error);
+      }
+    }
   }
 }
 
@@ -192,6 +230,17 @@ TEST_P(Optimize, NeedsNoGradientForNelderMead) {
       optimize(kinked, on_device({.algorithm = "nelder_mead", .standard_errors = false}));
   EXPECT_TRUE(fit.converged());
   EXPECT_TRUE(fit.draws("q").flatten().cpu().allclose(doubles({1, -3}), 0, 1e-6));
+}
+
+TEST(Approximate, LbfgsDoesNotTrustScalesThatAreFarTooSmall) {
+  using namespace approximate;
+  Lbfgs search(Vector{1, 1}, {.iterations = 100, .tolerance = 1e-8}, 10, {}, {1, 1e-100});
+  while (search.is_climbing()) {
+    const Vector slope{3 - search.trial()[0], 5 - search.trial()[1]};
+    search.report(-dot(slope, slope) / 2, slope);
+  }
+  EXPECT_EQ(search.state(), Search::State::kConverged);
+  EXPECT_NEAR(search.best().position[1], 5, 1e-3);
 }
 
 TEST(Approximate, NamesABadOption) {
@@ -328,6 +377,37 @@ TEST_P(Approximation, WeighsModesOrAdmitsToMissingOne) {
                 Contains(HasSubstr("several modes")))
         << name;
   }
+}
+
+TEST_P(Approximation, CopesWithStartsWhoseGradientIsEnormous) {
+  const Doubling target{1990, 2020};
+  const auto check = [&](const Fit& fit) {
+    const EntrySummary slope = fit.summary()["b"];
+    EXPECT_THAT(fit.warnings(), IsEmpty());
+    // The posterior's mean is a 70th of its standard deviation above the mode.
+    EXPECT_NEAR(slope.mean, target.slope + target.slope_error / 70, 4 * slope.mcse_mean);
+  };
+  for (const char* name : {"laplace", "pathfinder", "full_rank"}) {
+    SCOPED_TRACE(name);
+    for (uint64_t seed = 1; seed <= 4; ++seed) check(methods()[name](target.model, {}, seed));
+  }
+  check(mcmc(target.model, {}, {.seed = 1, .init = "pathfinder", .device = GetParam()}));
+}
+
+TEST_P(Approximation, LeavesOutSearchesThatCannotBegin) {
+  // Starts on the left are too steep, however near to 0.
+  const Density half{
+      [](const at::Tensor& q) { return (1e200 * q.clamp_max(0) - (q - 9).square() / 2).sum(); }, 1};
+  const Density none{[](const at::Tensor& q) { return -1e200 * (q - 9).square().sum(); }, 1};
+  for (const auto& [name, method] : methods()) {
+    const EntrySummary q = method(as_model(half), {}, 1).summary()["q[0]"];
+    EXPECT_NEAR(q.mean, 9, 4 * q.mcse_mean) << name;
+    const Method& run = method;
+    EXPECT_THAT([&] { run(as_model(none), {}, 1); },
+                ThrowsMessage<std::invalid_argument>(HasSubstr("no search could begin")));
+  }
+  EXPECT_THAT([&] { optimize(none, {.seed = 1, .device = GetParam()}); },
+              ThrowsMessage<std::invalid_argument>(HasSubstr("no search could begin")));
 }
 
 TEST_P(Approximation, RepeatsFromItsSeed) {
