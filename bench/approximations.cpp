@@ -22,7 +22,9 @@ bg::Fit approximate(const Problem& problem, const Arguments& arguments, uint64_t
   };
   const std::string& method = arguments.method;
   if (method == "optimize") {
-    return bg::optimize(problem.model, problem.data, with_shared(bg::OptimizeOptions{}));
+    // CmdStan's optimiser takes no Hessian.
+    return bg::optimize(problem.model, problem.data,
+                        with_shared(bg::OptimizeOptions{.standard_errors = false}));
   }
   if (method == "laplace") {
     return bg::laplace(problem.model, problem.data, with_shared(bg::LaplaceOptions{}));

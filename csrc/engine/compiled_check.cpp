@@ -17,7 +17,6 @@ using Numbers = std::vector<double>;
 // Simplified code has x for log(exp(x)), which for autograd is -inf from about here down.
 constexpr double kUnderflow = -700;
 
-
 Numbers flatten(const ValueAndGradient& result) {
   const at::Tensor gradient = result.gradient.contiguous();
   Numbers numbers = {result.value.item<double>()};
@@ -28,7 +27,7 @@ Numbers flatten(const ValueAndGradient& result) {
 
 // A model that throws, as a failed Cholesky does, rejects the position.
 Numbers reference(const LogDensity& density, const at::Tensor& position) {
-    try {
+  try {
     return flatten(differentiate(density, position));
   } catch (const std::exception&) {
     return Numbers(1 + position.numel(), -HUGE_VAL);
@@ -66,7 +65,7 @@ std::optional<std::string> compare_with_autograd(const LogDensity& density,
                                                  const ValueAndGradient& compiled) {
   const Numbers actual = flatten(compiled);
   const Numbers expected = reference(density, position.clone(at::MemoryFormat::Contiguous));
-    if (expected[0] == -HUGE_VAL && all_finite(actual) && actual[0] > kUnderflow) {
+  if (expected[0] == -HUGE_VAL && all_finite(actual) && actual[0] > kUnderflow) {
     return "the compiled model accepts a position that autograd rejects";
   }
   // Simplified code may stay finite where autograd's infinities cancel to NaN.

@@ -93,7 +93,7 @@ class CompiledEngine : public Engine {
         steps_.emplace_back(std::get<generated::Step>(step));
       }
     }
-        for (const compiler::Stage& stage : plan.stages) {
+    for (const compiler::Stage& stage : plan.stages) {
       const auto* phase = std::get_if<compiler::Phase>(&stage);
       cost_ += phase != nullptr ? phase->rows * phase->row_cost : Engine::cost();
     }
@@ -123,7 +123,6 @@ class CompiledEngine : public Engine {
 
   std::string name() const override { return "compiled"; }
   double cost() const override { return cost_; }
-
 
   void evaluate(const at::Tensor& positions, const at::Tensor& log_densities,
                 const at::Tensor& gradients) override {
@@ -259,7 +258,7 @@ class CompiledEngine : public Engine {
   int64_t width_;
   std::unique_ptr<Target> target_;
   std::vector<std::variant<generated::Step, LibraryStage>> steps_;
-    double cost_ = 0;
+  double cost_ = 0;
   bool is_long_ = false;
   ProgramBuffers buffers_;
 

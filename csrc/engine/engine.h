@@ -43,7 +43,8 @@ class Engine {
   /// Whether `evaluate`, once it has run plainly, may be tried inside a CUDA graph capture.
   virtual bool capturable() const { return false; }
 
-    /// Roughly the additions that one chain's evaluation takes, from shapes alone; infinite if much of
+  /// Roughly the additions that one chain's evaluation takes, from shapes alone; infinite if much
+  /// of
   /// it is a library's.
   virtual double cost() const { return std::numeric_limits<double>::infinity(); }
 

@@ -33,7 +33,7 @@ struct Settings {
   std::optional<Metric> metric;
   /// Whether a gradient costs far more than a metric of many directions does.
   bool costly_gradient = false;
-    /// What keeping and judging a draw costs, in gradients.
+  /// What keeping and judging a draw costs, in gradients.
   double draw_cost = 0.5;
   std::optional<double> step_size;
 

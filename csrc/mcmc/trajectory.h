@@ -29,8 +29,8 @@ Lengths trial_lengths(const Trace& trace);
 /// best is read off rather than climbed to.
 Lengths best_lengths(const Trace& trace, Lengths tried, double draw_cost);
 
-/// Whether some coordinate strays further than an exponential tail would let it. Trajectories of one
-/// length cross such a tail by a random walk, and seldom reach its end.
+/// Whether some coordinate strays further than an exponential tail would let it. Trajectories of
+/// one length cross such a tail by a random walk, and seldom reach its end.
 bool has_heavy_tails(const Trace& trace);
 
 }  // namespace bayesgpu::sampling

@@ -156,7 +156,7 @@ class Warmup {
     // Near a normal the fit has little noise, and each direction that it mends lengthens the steps.
     const bool fine = settings_.costly_gradient && steps_exceed(kRoughlyNormalStep);
     chains_.set_metric(fit_metric(centred, scales, kind, fine ? 1.2 : kNotableVariance));
-        // Matched steps have a largest size, which would hold back chains that are still on their way.
+    // Matched steps have a largest size, which would hold back chains that are still on their way.
     transition_.whitened = transition_.whitened || health_.level;
     // Dual averaging follows a small change of metric by itself.
     search_ = change + std::abs(std::log(narrowest_spread() / narrowest)) > std::log(4.0);
@@ -178,13 +178,13 @@ class Warmup {
     const bool long_steps = steps_exceed(kNearlyNormalStep);
     const bool calm = refit(trace);
     settled_ = calm && health_.unhealthy.empty();
-        if (!settings_.method && settled_) heavy_tails_ = heavy_tails_ || has_heavy_tails(trace);
+    if (!settings_.method && settled_) heavy_tails_ = heavy_tails_ || has_heavy_tails(trace);
     if (transition_.method == Method::kHmc) {
       transition_.lengths = best_lengths(trace, transition_.lengths, settings_.draw_cost);
     } else if (settings_.gradients()) {
       // Long steps rule out narrow directions, and short trees wide ones.
-      transition_.nearly_normal =
-          settled_ && long_steps && !heavy_tails_ && trace.statistics[kSteps].mean().item<double>() < 5;
+      transition_.nearly_normal = settled_ && long_steps && !heavy_tails_ &&
+                                  trace.statistics[kSteps].mean().item<double>() < 5;
       if (settled_ && !transition_.nearly_normal) trial_lengths_ = trial_lengths(trace);
     }
     if ((calm || force_restarts) && !health_.unhealthy.empty() && !health_.healthy.empty()) {
@@ -196,8 +196,9 @@ class Warmup {
 
   /// If HMC may be the choice, it runs this window and learns its length from it.
   void run_final_window(int64_t length) {
-    const bool is_candidate = settings_.method ? settings_.method == Method::kHmc
-                                               : settled_ && !heavy_tails_ && !has_uneven_steps(chains_);
+    const bool is_candidate = settings_.method
+                                  ? settings_.method == Method::kHmc
+                                  : settled_ && !heavy_tails_ && !has_uneven_steps(chains_);
     if (is_candidate && !settings_.trajectory_length && !transition_.nearly_normal &&
         length >= kShortestMetricWarmup) {
       transition_.method = Method::kHmc;
@@ -228,9 +229,9 @@ class Warmup {
   }
 
   void choose_sampler() {
-    const bool suits_hmc =
-        transition_.nearly_normal || (transition_.method == Method::kHmc &&
-                                      health_.unhealthy.empty() && !heavy_tails_ && !has_uneven_steps(chains_));
+    const bool suits_hmc = transition_.nearly_normal ||
+                           (transition_.method == Method::kHmc && health_.unhealthy.empty() &&
+                            !heavy_tails_ && !has_uneven_steps(chains_));
     transition_.method = settings_.method.value_or(suits_hmc ? Method::kHmc : Method::kNuts);
     if (transition_.nearly_normal) transition_.lengths = kNormalLengths;
     if (settings_.trajectory_length) transition_.lengths = {*settings_.trajectory_length};
@@ -263,7 +264,7 @@ class Warmup {
   int64_t iterations_ = 0;
   Health health_;
   /// Whether the last window was calm with all chains healthy.
-    bool settled_ = false;
+  bool settled_ = false;
   bool heavy_tails_ = false;
 
   Lengths trial_lengths_{4 * kUsualLengths.longest, 4 * kUsualLengths.ratio};

@@ -39,7 +39,7 @@ inline void expect_matches_autograd(Engine& engine, const LogDensity& density,
 /// A float32 has 7 digits, and the program's few hundred terms are up to 1,000 times its results.
 inline void expect_float32_matches_autograd(Engine& engine, const LogDensity& density,
                                             at::Device device = at::kCPU) {
-  const at::Tensor positions = noise({density.dim(), kWidth}, 7) / 2;
+  const at::Tensor positions = noise({density.dim(), kWidth}, 7).div(2);
   const ValueAndGradient exact = evaluate(engine, positions, device);
   engine.review_precision(positions.t().to(device));
   ASSERT_EQ(engine.precision(), "float32");

@@ -176,7 +176,8 @@ TEST_P(CompiledEngine, FindsAHiddenBranchAtTheDraws) {
 
 TEST_P(CompiledEngine, AllowsForUnderflowThatSimplifyingAvoids) {
   const LogDensity density = recorded_at(0, [](Q q) { return (q.abs() * -1e5).exp().log().sum(); });
-  EXPECT_NO_THROW(make_compiled_engine(density, {.device = device(), .width = kWidth, .gradients = false}));
+  EXPECT_NO_THROW(
+      make_compiled_engine(density, {.device = device(), .width = kWidth, .gradients = false}));
 }
 
 TEST_P(CompiledEngine, AllowsForIllConditioning) {

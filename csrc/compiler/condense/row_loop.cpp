@@ -1,6 +1,7 @@
 #include "csrc/compiler/condense/row_loop.h"
 
 #include <algorithm>
+#include <ranges>
 
 namespace bayesgpu::compiler {
 namespace {
@@ -74,10 +75,10 @@ RowLoop::Renaming RowLoop::store_rows(std::span<const ExprId> leaves,
     const Expr& expr = expressions_[leaf];
     Index index;
     int64_t width = 1;
-    for (auto term = expr.index.terms.rbegin(); term != expr.index.terms.rend(); ++term) {
-      if (is_row(term->first)) continue;
-      index.terms[term->first] = width;
-      width *= expressions_[term->first].extent;
+    for (const auto& [term, factor] : std::views::reverse(expr.index.terms)) {
+      if (is_row(term)) continue;
+      index.terms[term] = width;
+      width *= expressions_[term].extent;
     }
     index.terms[expressions_.variable(0, rows)] = width;
     std::vector<double> own;

@@ -1,6 +1,7 @@
 #include "csrc/compiler/ir/plan.h"
 
 #include <algorithm>
+#include <ranges>
 #include <set>
 #include <unordered_map>
 #include <unordered_set>
@@ -237,11 +238,11 @@ std::set<ExprId> summed_logarithms(const Expressions& expressions, const Phase& 
     }
   }
   std::set<ExprId> found;
-  for (auto id = needed.rbegin(); id != needed.rend(); ++id) {
-    const Expr& expr = expressions[*id];
+  for (const ExprId id : std::views::reverse(needed)) {
+    const Expr& expr = expressions[id];
     const bool summed =
-        expr.depth() > 0 && !needed_singly.contains(*id) && !phase.imports.contains(*id);
-    if (summed && (expr.op == Op::kLog || expr.op == Op::kLog1p)) found.insert(*id);
+        expr.depth() > 0 && !needed_singly.contains(id) && !phase.imports.contains(id);
+    if (summed && (expr.op == Op::kLog || expr.op == Op::kLog1p)) found.insert(id);
     const auto is_fixed = [&](ExprId arg) { return expressions[arg].depth() == 0; };
     const bool linear = expr.op == Op::kAdd || expr.op == Op::kSub || expr.op == Op::kNeg ||
                         (expr.kind == Expr::Kind::kApply && expr.op == Op::kMul &&
