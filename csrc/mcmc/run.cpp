@@ -228,7 +228,8 @@ void Run::draw_window(int64_t draws) {
   const Trace trace = chains_->run(transition_.sampling(settings_, draws));
   assessment_.reset();
   state_.values = at::Tensor();
-  if (chose_hmc() && has_heavy_tails(trace)) {
+  // A heavy tail shows early, and later the draws are too many to give up for one outlier.
+  if (chose_hmc() && draws_ * settings_.chains < 4 * kIterationsToJudge && has_heavy_tails(trace)) {
     start_afresh_with_nuts("HMC met a heavy tail");
     return;
   }

@@ -28,12 +28,8 @@ at::Tensor slowest_jumps(const at::Tensor& values) {
   return jumps.index_select(1, std::get<1>(jumps.sum(0).topk(count, 0, /*largest=*/false))).mean(1);
 }
 
-int64_t chain_spacing(const Trace& trace) {
-  return 1 + trace.points.size(1) * trace.points.size(2) / kMostDraws;
-}
-
 std::vector<double> tabulate_iterations(const Trace& trace) {
-  const int64_t spacing = chain_spacing(trace);
+  const int64_t spacing = 1 + trace.points.size(1) * trace.points.size(2) / kMostDraws;
 
   const at::Tensor positions = trace.points[0].slice(0, 0, {}, spacing);
   const at::Tensor sizes = centre(positions.flatten(0, 1)).abs_().view(positions.sizes());
@@ -68,7 +64,9 @@ bool has_heavy_tails(const Trace& trace) {
   // The farthest of n draws from a Laplace distribution is 1.44 log(n) median distances out.
   constexpr double kFarthest = 3;
   constexpr int64_t kFewestDraws = 100;
-  const at::Tensor draws = trace.points[0].slice(0, 0, {}, chain_spacing(trace)).flatten(0, 1);
+  // The start of every chain, since one slow chain alone would seem narrow.
+  const int64_t length = std::max<int64_t>(1, kMostDraws / trace.points.size(1));
+  const at::Tensor draws = trace.points[0].slice(1, 0, length).flatten(0, 1);
   // Nearly all of the time is in the medians, for which few draws are enough.
   const auto median = [](const at::Tensor& rows) {
     return std::get<0>(rows.slice(0, 0, {}, 1 + rows.size(0) / 100).median(0));
