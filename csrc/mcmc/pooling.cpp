@@ -81,7 +81,9 @@ Health check_health(const Trace& trace) {
     if (healthy) drift += summaries[4 * chain + 3] / half;
   }
   // Half the standard deviation that the log density of a normal has.
-  health.level = std::abs(drift) < health.healthy.size() * std::sqrt(dim / 2) / 2;
+  const double slight = health.healthy.size() * std::sqrt(dim / 2) / 2;
+  health.level = std::abs(drift) < slight;
+  health.travelling = drift > 30 * slight;
   return health;
 }
 

@@ -17,6 +17,8 @@ struct Health {
   std::vector<int64_t> moving;
   /// Whether the healthy chains' log density has stopped drifting.
   bool level = false;
+  /// Whether it is so far from level that they must still have a long way to go.
+  bool travelling = false;
 };
 
 /// A chain is healthy if it moves, and its neighbourhood holds nearly as much mass as the best

@@ -157,7 +157,7 @@ class Warmup {
     const bool fine = settings_.costly_gradient && steps_exceed(kRoughlyNormalStep);
     chains_.set_metric(fit_metric(centred, scales, kind, fine ? 1.2 : kNotableVariance));
     // Matched steps have a largest size, which would hold back chains that are still on their way.
-    transition_.whitened = transition_.whitened || health_.level;
+    transition_.whitened = !health_.travelling;
     // Dual averaging follows a small change of metric by itself.
     search_ = change + std::abs(std::log(narrowest_spread() / narrowest)) > std::log(4.0);
     return change < std::log(kCalmChange) && health_.level;
