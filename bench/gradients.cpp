@@ -64,8 +64,10 @@ Json time_engines(const Problem& problem, const Arguments& arguments) {
   const auto time_engine = [&](decltype(&bg::make_autograd_engine) make_engine) {
     std::unique_ptr<bg::Engine> engine;
     const double compiling = seconds_of([&] { engine = make_engine(density, settings); });
+    engine->review_precision(positions.t());
     Json& entry = report[engine->name()];
-    entry = {{"compile_seconds", compiling},
+    entry = {{"precision", engine->precision()},
+             {"compile_seconds", compiling},
              {"ns", nanoseconds(chains, [&] { engine->evaluate(positions, values, gradients); })}};
     if (const auto tile = engine->make_tile_engine()) {
       const at::Tensor lanes = positions.slice(1, 0, bg::kTileLanes).contiguous();

@@ -21,7 +21,7 @@ from report import report
 from scoring import compare
 
 PEERS: dict[str, type[Peer]] = {"nutpie": Nutpie, "CmdStan": CmdStan, "NumPyro": NumPyro}
-SECONDS_FOR_OUR_SEEDS = 8
+SECONDS_FOR_OUR_SEEDS = 40
 LONGEST_CALL = 600
 
 

@@ -93,8 +93,11 @@ class Scaling:
         """Microseconds for a gradient, by the precision on rows"""
         rows = []
         for name in ["logistic_small", "logistic_large", "crossed_large", "network_large"]:
-            times = [self._gradient(name, precision=p)["ns"] / 1e3 for p in ["float64", "float32"]]
-            rows.append([name, *map(figure, times), f"{times[0] / times[1]:.2f}"])
+            gradients = [self._gradient(name, precision=p) for p in ["float64", "float32"]]
+            times = [gradient["ns"] / 1e3 for gradient in gradients]
+            used = gradients[1]["precision"] == "float32"
+            gain = f"{times[0] / times[1]:.2f}" if used else "Too coarse"
+            rows.append([name, *map(figure, times), gain])
         return table(["Problem", "float64", "float32", "Times as fast"], rows)
 
     def _gradient(self, name: str, *flags: str, engine: str = "compiled", **options: Any) -> Any:

@@ -19,6 +19,9 @@ namespace {
 constexpr int64_t kFewestToGiveUp = 400;
 constexpr int64_t kCheckedPositions = 3;
 constexpr int64_t kIterationsToJudge = 1024;
+/// HMC gives way to NUTS below the first of these if it has failed, and below the second at once.
+constexpr double kPoorEssPerDraw = 0.1;
+constexpr double kHopelessEssPerDraw = 0.03;
 /// Bounds the memory of a window's positions, and of the model's work on them.
 constexpr int64_t kEntriesPerWindow = int64_t{1} << 25;
 
@@ -134,6 +137,8 @@ bool Run::draw_until_mixed() {
     const Assessment& assessment = assess_draws();
 
     if (assessment.mixed) return true;
+    if (nuts_may_do_better(kHopelessEssPerDraw)) return false;
+
     const double for_ess = ess_shortfall(assessment, settings_.target_ess);
     const double for_rhat = rhat_shortfall(assessment);
     const double shortfall = std::max(for_ess, for_rhat);
@@ -149,14 +154,12 @@ bool Run::draw_until_mixed() {
 
 bool Run::chose_hmc() const { return !settings_.method && transition_.method == Method::kHmc; }
 
-bool Run::nuts_may_do_better() {
-  constexpr double kPoorEssPerDraw = 0.1;
-
+bool Run::nuts_may_do_better(double ess_per_draw) {
   const Assessment& assessment = assess_draws();
   return chose_hmc() && draws_ >= kFewestToGiveUp &&
 
          std::min(assessment.min_ess_bulk, assessment.min_ess_tail) <
-             kPoorEssPerDraw * settings_.chains * draws_;
+             ess_per_draw * settings_.chains * draws_;
 }
 
 void Run::start_afresh_with_nuts(const std::string& reason) {
@@ -204,7 +207,7 @@ Fit Run::sample() {
     return fit();
   }
   bool mixed = draw_until_mixed();
-  if (!mixed && nuts_may_do_better()) {
+  if (!mixed && nuts_may_do_better(kPoorEssPerDraw)) {
     {
       const Stopwatch stopwatch(state_.info.seconds.sampling);
       start_afresh_with_nuts("HMC did not mix");

@@ -60,8 +60,8 @@ class Run {
   /// Or until they cannot be expected to within `max_draws`. Returns whether they mixed.
   bool draw_until_mixed();
   bool chose_hmc() const;
-  /// Whether HMC, which warm-up chose, has failed where NUTS might not.
-  bool nuts_may_do_better();
+  /// Whether HMC, which warm-up chose, mixes worse than this.
+  bool nuts_may_do_better(double ess_per_draw);
   void start_afresh_with_nuts(const std::string& reason);
   void report_transition();
   void review_precision();
