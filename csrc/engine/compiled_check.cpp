@@ -14,7 +14,8 @@ namespace {
 // The value, then the gradient.
 using Numbers = std::vector<double>;
 
-// Simplified code has x for log(exp(x)), which for autograd is -inf from about here down.
+// Simplified code has x for log(exp(x)), which for autograd is -inf from about here down. A
+// model that threw, whose gradient is -inf too, has no such excuse.
 constexpr double kUnderflow = -700;
 
 Numbers flatten(const ValueAndGradient& result) {
@@ -65,7 +66,8 @@ std::optional<std::string> compare_with_autograd(const LogDensity& density,
                                                  const ValueAndGradient& compiled) {
   const Numbers actual = flatten(compiled);
   const Numbers expected = reference(density, position.clone(at::MemoryFormat::Contiguous));
-  if (expected[0] == -HUGE_VAL && all_finite(actual) && actual[0] > kUnderflow) {
+  const bool may_have_underflowed = actual[0] < kUnderflow && expected.back() != -HUGE_VAL;
+  if (expected[0] == -HUGE_VAL && all_finite(actual) && !may_have_underflowed) {
     return "the compiled model accepts a position that autograd rejects";
   }
   // Simplified code may stay finite where autograd's infinities cancel to NaN.
