@@ -21,6 +21,14 @@ class ApproximateTest(ProgramTest):
         self.assertAlmostEqual(result["variables"]["slope"]["estimate"], -8.82973, places=5)
         self.assertAlmostEqual(result["variables"]["slope"]["se"], 1.268, places=3)
 
+    def test_a_store_of_format_2_opens(self) -> None:
+        store = ROOT / "tests/store/format_2.zarr"
+        result = self.call_for_json("summary", store)
+        self.assertEqual(result["method"], "optimize")
+        self.assertAlmostEqual(result["variables"]["slope"]["estimate"], -8.82973, places=5)
+        self.assertAlmostEqual(result["variables"]["slope"]["se"], 1.268, places=3)
+        self.assertIn("hp[0]", self.call_for_json("predict", store)["variables"])
+
     def test_a_good_approximation_succeeds(self) -> None:
         for command in (
             ["laplace"],
