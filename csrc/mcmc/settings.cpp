@@ -152,6 +152,9 @@ Settings resolve(const Options& options, const ModelSize& model) {
   settings.costly_gradient = model.data_entries > 24 * model.dim;
   settings.step_size = options.step_size;
   settings.method = choose_method(options);
+  // Fewer chains see too little of the posterior in warm-up to show that HMC is safe.
+  constexpr int64_t kFewestChainsForHmc = 8;
+  if (!settings.method && settings.chains < kFewestChainsForHmc) settings.method = Method::kNuts;
   settings.trajectory_length = options.trajectory_length;
   settings.target_accept = options.target_accept;
   settings.max_depth = options.max_depth;

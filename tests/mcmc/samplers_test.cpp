@@ -180,8 +180,8 @@ TEST_P(Samplers, AutoTakesHmcUnlessThePosteriorOrTheOptionsCallForNuts) {
   EXPECT_EQ(fit_target(log_gammas(10), with("auto")).info().method, "hmc");
 
   EXPECT_EQ(fit_target(funnel(), with("auto", {.max_draws = 400})).info().method, "nuts");
-  for (const Options& options :
-       {Options{.target_accept = 0.8}, Options{.max_depth = 8}, Options{.step_size = 0.5}}) {
+  for (const Options& options : {Options{.target_accept = 0.8}, Options{.max_depth = 8},
+                                 Options{.step_size = 0.5}, Options{.chains = 7}}) {
     const Fit fit = fit_target(standard_normal(3), with("auto", options));
     EXPECT_EQ(fit.info().method, "nuts");
     EXPECT_FALSE(fit.info().trajectory_length);
