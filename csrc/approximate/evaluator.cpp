@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "csrc/mcmc/setup.h"
 #include "csrc/model/posterior.h"
 #include "csrc/model/trace.h"
 #include "csrc/support/parallel.h"
@@ -33,10 +34,8 @@ Evaluator::Evaluator(const Posterior& posterior, Engine& engine, const EngineSet
     : engine_(engine),
       settings_(settings),
       constrained_(find_constrained(posterior.traced())),
-      work_(posterior.traced().working_entries + posterior.dim()) {
-  for (const std::string& name : posterior.traced().data.names()) {
-    work_ += posterior.traced().data[name].numel();
-  }
+      work_(posterior.traced().working_entries + posterior.dim() +
+            sampling::measure(posterior, posterior.traced().data).data_entries) {
   batches_.push_back(make_batch(engine.make_tile_engine()));
   while (batches_.front().tile && std::ssize(batches_) < thread_count()) {
     batches_.push_back(make_batch(engine.make_tile_engine()));

@@ -34,7 +34,11 @@ std::optional<Method> choose_method(const Options& options) {
                                kSamplerNames.begin());
   }
   if (options.trajectory_length) return Method::kHmc;
+  // Fewer chains see too little of the posterior in warm-up to show that HMC is safe.
+  constexpr int64_t kFewestChainsForHmc = 8;
+  if (options.chains && *options.chains < kFewestChainsForHmc) return Method::kNuts;
   // Whoever tunes the sampler by hand has NUTS in mind.
+
   const bool tuned = options.target_accept || options.step_size || options.inverse_metric ||
                      options.max_depth != Options().max_depth;
   return tuned ? std::optional(Method::kNuts) : std::nullopt;
@@ -152,9 +156,7 @@ Settings resolve(const Options& options, const ModelSize& model) {
   settings.costly_gradient = model.data_entries > 24 * model.dim;
   settings.step_size = options.step_size;
   settings.method = choose_method(options);
-  // Fewer chains see too little of the posterior in warm-up to show that HMC is safe.
-  constexpr int64_t kFewestChainsForHmc = 8;
-  if (!settings.method && settings.chains < kFewestChainsForHmc) settings.method = Method::kNuts;
+
   settings.trajectory_length = options.trajectory_length;
   settings.target_accept = options.target_accept;
   settings.max_depth = options.max_depth;
